@@ -1,0 +1,3 @@
+from actuator.cli import main
+
+main()

@@ -1,0 +1,110 @@
+"""What can go wrong, and where.
+
+ActuatorError
+├── Failure          a cluster, git, a forge or a brain failed (exit status 1)
+└── UsageError       the request makes no sense; nothing was changed (exit status 2)
+    └── InvalidRepo  the repo has faults, all of which it lists
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+FieldPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Where:
+    """A place in the repo."""
+
+    file: str
+    line: int = 1
+    # Lines of fields are looked up on demand, because nearly none is ever shown.
+    find_line: Callable[[FieldPath], int] | None = field(default=None, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def at(self, *path: str | int) -> "Where":
+        """The place of a field in this document, or of its nearest parent that is written out."""
+        return Where(self.file, self.find_line(path)) if self.find_line else self
+
+    def fault(self, path: FieldPath, problem: str, remedy: str) -> "Fault":
+        return Fault(self.at(*path), dotted(path), problem, remedy)
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Fault:
+    """Something wrong with the repo: an error or a warning, by the list that holds it."""
+
+    where: Where
+    field: str
+    problem: str
+    remedy: str
+
+    def __str__(self) -> str:
+        subject = f"{self.field}: " if self.field else ""
+        return f"{self.where}: {subject}{self.problem}; {self.remedy}"
+
+
+class ActuatorError(Exception):
+    """An error with a message for the user."""
+
+
+class Failure(ActuatorError):
+    """Something outside failed."""
+
+
+class UsageError(ActuatorError):
+    """The request cannot be carried out as given."""
+
+
+class InvalidRepo(UsageError):
+    def __init__(self, *errors: Fault) -> None:
+        self.errors = sorted(set(errors))
+        super().__init__("\n".join(map(str, self.errors)))
+
+
+@dataclass
+class Faults:
+    """Collects faults, so that one run reports them all."""
+
+    errors: list[Fault] = field(default_factory=list)
+    warnings: list[Fault] = field(default_factory=list)
+
+    def error(self, where: Where, path: FieldPath, problem: str, remedy: str) -> None:
+        self.errors.append(where.fault(path, problem, remedy))
+
+    def warn(self, where: Where, path: FieldPath, problem: str, remedy: str) -> None:
+        self.warnings.append(where.fault(path, problem, remedy))
+
+    def extend(self, other: "Faults") -> None:
+        self.errors += other.errors
+        self.warnings += other.warnings
+
+    def raise_errors(self) -> None:
+        if self.errors:
+            raise InvalidRepo(*self.errors)
+
+
+def dotted(path: FieldPath) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+
+
+def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """A remedy for a word that is none of the choices."""
+    known = sorted(choices)
+    if close := get_close_matches(word, known, n=1):
+        return f"did you mean {close[0]}?"
+    return otherwise or (f"use one of {listing(known)}" if known else "there is none to choose from")
+
+
+def listing(names: Iterable[str], most: int = 6) -> str:
+    """Names for a sentence, cut short where there are many."""
+    names = list(names)
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

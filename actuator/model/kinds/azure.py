@@ -1,0 +1,53 @@
+"""Azure's PlacementPolicy."""
+
+import re
+from typing import Literal
+
+from pydantic import StrictInt, field_validator
+
+from actuator.model.kinds.base import Kind
+from actuator.model.selectors import Selector
+from actuator.model.spec import Spec
+
+
+class PoolTarget(Spec):
+    action: Literal["Must", "MustNot"] = "Must"
+    target_size: int | str
+    """A number of pods, or a percentage like "40%"."""
+
+    @field_validator("target_size", mode="before")
+    @classmethod
+    def _number_or_percentage(cls, size: object) -> object:
+        if (type(size) is int and size >= 0) or re.fullmatch(r"(100|\d\d?)%", str(size)):
+            return size
+        raise ValueError(f"{size!r} is no size; write a number of pods, or a percentage from 0% to 100%")
+
+    def on_matching_nodes(self, total: int) -> int:
+        size = self.target_size
+        target = min(size, total) if isinstance(size, int) else total * int(size[:-1]) // 100
+        return target if self.action == "Must" else total - target
+
+
+class PlacementPolicySpec(Spec):
+    weight: StrictInt = 0
+    """Of several policies that match a workload, the highest wins."""
+    enforcement_mode: Literal["BestEffort", "Strict"] = "BestEffort"
+    pod_selector: Selector
+    node_selector: Selector
+    policy: PoolTarget
+
+    @field_validator("node_selector")
+    @classmethod
+    def _leaves_other_nodes(cls, selector: Selector) -> Selector:
+        if selector.is_empty:
+            raise ValueError("it matches every node; name a label that tells the pools apart")
+        return selector
+
+
+class PlacementPolicy(Kind):
+    """Splits a workload between two node pools inside each cluster."""
+
+    api_versions = ("placement-policy.scheduling.x-k8s.io/v1alpha1",)
+    namespaced = True
+
+    spec: PlacementPolicySpec

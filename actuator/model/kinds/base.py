@@ -1,0 +1,48 @@
+"""What all the kinds that steer placement have in common."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import ConfigDict, Field, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
+
+from actuator.model.errors import FieldPath, Where
+from actuator.model.objects import Labels
+from actuator.model.spec import Spec
+
+# Names end up in file names and git refs, so Kubernetes' own rule for them is enforced.
+Name = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
+
+
+class Metadata(Spec):
+    model_config = ConfigDict(extra="ignore")
+
+    name: Name
+    namespace: str = ""
+    labels: Labels = {}
+    annotations: Labels = {}
+
+
+class Kind(Spec):
+    """An object that the actuator reads, and never sends to a cluster."""
+
+    api_versions: ClassVar[tuple[str, ...]]
+    namespaced: ClassVar[bool] = False
+    # Upstream fields that are accepted and have no effect here.
+    inert_fields: ClassVar[tuple[FieldPath, ...]] = ()
+
+    api_version: str
+    kind: str
+    metadata: Metadata
+    status: Any = None
+    where: SkipJsonSchema[InstanceOf[Where]] = Field(Where(""), exclude=True)
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def annotations(self) -> Labels:
+        return self.metadata.annotations
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"

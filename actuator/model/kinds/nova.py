@@ -1,0 +1,116 @@
+"""Elotl Nova's SchedulePolicy."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AliasChoices, Field, StrictBool, StrictInt, field_validator, model_validator
+
+from actuator.model.kinds.base import Kind
+from actuator.model.selectors import Selector
+from actuator.model.spec import Spec
+
+Percentage = Annotated[StrictInt, Field(ge=0, le=100)]
+
+
+class KindFilter(Spec):
+    kind: str
+    version: str = ""
+    group: str | None = None
+    """The core group is "" or "core"."""
+
+
+class ResourceSelectors(Spec):
+    label_selectors: tuple[Selector, ...] = ()
+    """Objects that match any of these."""
+    kinds: tuple[KindFilter, ...] = ()
+    """Only objects of these kinds."""
+
+
+class GroupBy(Spec):
+    label_key: str = ""
+
+
+class Share(Spec):
+    topology_value: str
+    percentage: Percentage
+
+
+class OverrideValue(Spec):
+    static_value: Any
+
+
+class FieldOverride(Spec):
+    field_path: str
+    """Like spec.containers[0].image or metadata.labels['a.b/c']."""
+    value: OverrideValue
+
+
+class ResourceOverride(Spec):
+    kind: str
+    api_version: str
+    name: str
+    namespace: str = ""
+    override: tuple[FieldOverride, ...]
+
+
+class Override(Spec):
+    topology_value: str
+    resources: tuple[ResourceOverride, ...] = ()
+
+
+class SpreadConstraints(Spec):
+    topology_key: str = "kubernetes.io/metadata.name"
+    """The cluster label whose values share the replicas."""
+    spread_mode: Literal["Divide", "Duplicate"] = "Divide"
+    percentage_split: tuple[Share, ...] = ()
+    overrides: tuple[Override, ...] = ()
+
+    @field_validator(
+        "percentage_split", mode="before", json_schema_input_type=tuple[Share, ...] | dict[str, Percentage]
+    )
+    @classmethod
+    def _map_as_list(cls, split: Any) -> Any:
+        if isinstance(split, dict):
+            return [{"topologyValue": value, "percentage": share} for value, share in split.items()]
+        return split
+
+    @field_validator("percentage_split")
+    @classmethod
+    def _adds_up(cls, split: tuple[Share, ...]) -> tuple[Share, ...]:
+        if len({share.topology_value for share in split}) < len(split):
+            raise ValueError("a topologyValue is listed twice; list each once")
+        if split and (total := sum(share.percentage for share in split)) != 100:
+            raise ValueError(f"the percentages add up to {total}; make them add up to 100")
+        return split
+
+
+class Assignment(Spec):
+    single_cluster: str = Field("", validation_alias=AliasChoices("singleCluster", "SingleCluster"))
+
+
+class SchedulePolicySpec(Spec):
+    namespace_selector: Selector = Field(default_factory=Selector)
+    resource_selectors: ResourceSelectors
+    cluster_selector: Selector = Field(default_factory=Selector)
+    ordered_cluster_selector: Selector | None = Field(
+        None, validation_alias=AliasChoices("orderedClusterSelector", "OrderedClusterSelector")
+    )
+    """A selector whose In values are in order of preference."""
+    group_by: GroupBy = Field(default_factory=GroupBy)
+    spread_constraints: SpreadConstraints | None = None
+    group_scheduling: StrictBool = False
+    """The older way to make all the selected objects one group."""
+    assignment: Assignment = Field(default_factory=Assignment)
+
+    @model_validator(mode="after")
+    def _selects_something(self) -> Self:
+        if not self.resource_selectors.label_selectors and not self.resource_selectors.kinds:
+            raise ValueError("resourceSelectors is empty; for every object write labelSelectors: [{}]")
+        return self
+
+
+class SchedulePolicy(Kind):
+    """Spreads the selected objects over clusters, or places each group of them on one."""
+
+    api_versions = ("policy.elotl.co/v1alpha1",)
+
+    spec: SchedulePolicySpec

@@ -1,0 +1,98 @@
+"""The actuator's own files: Decisions, Approvals and actuator.yaml."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, StrictBool, StrictInt, field_validator
+
+from actuator.model import marks
+from actuator.model.kinds.base import Kind
+from actuator.model.objects import Labels
+from actuator.model.spec import Spec
+
+SETTINGS_FILE = "actuator.yaml"
+DECISIONS = "decisions"
+
+
+class PolicyRef(Spec):
+    kind: Literal["SchedulePolicy", "EdgePlacement"]
+    name: str
+
+
+class DecisionSpec(Spec):
+    policy: PolicyRef
+    group: str | None = None
+    """Left out where the policy has one group."""
+    target: str
+    """The SyncTarget that the group goes to."""
+    pinned: StrictBool = False
+    """No brain may move it."""
+    brain: str | None = None
+    reason: str | None = None
+    decided_at: AwareDatetime | None = None
+    """Starts the cooldown."""
+
+
+class Decision(Kind):
+    """Chooses one cluster for a group."""
+
+    api_versions = (marks.API_VERSION,)
+
+    spec: DecisionSpec
+
+
+class ApprovedDeletion(Spec):
+    target: str
+    uid: str
+    held_since: str
+    """The commit at which it was held, so that an old approval releases no later hold."""
+    object: str = ""
+    """For the reviewer."""
+
+
+class ApprovalSpec(Spec):
+    deletions: tuple[ApprovedDeletion, ...]
+    reason: str | None = None
+
+
+class Approval(Kind):
+    """Releases held deletions."""
+
+    api_versions = (marks.API_VERSION,)
+
+    spec: ApprovalSpec
+
+
+class Source(Spec):
+    path: str
+    """A file or folder, relative to actuator.yaml."""
+    namespace: str = "default"
+    """For objects that name none."""
+    labels: Labels = {}
+    """Added to its objects."""
+
+
+class DeletionBudget(Spec):
+    """Removals are held when they exceed both limits."""
+
+    objects: Annotated[StrictInt, Field(ge=0)] = 10
+    percent: Annotated[StrictInt, Field(ge=0, le=100)] = 50
+
+
+class Settings(Spec):
+    """actuator.yaml."""
+
+    api_version: Literal["actuator.dev/v1alpha1"] = "actuator.dev/v1alpha1"
+    name: Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)] | None = None
+    """The owner recorded in clusters."""
+    sources: tuple[Source, ...] | None = Field(None, min_length=1)
+    """What to read instead of the whole tree. decisions/ is always read."""
+    vars: dict[str, str] = {}
+    """Values for ${NAME} in the text of every file."""
+    deletion_budget: DeletionBudget = Field(default_factory=DeletionBudget)
+
+    @field_validator("sources", mode="before", json_schema_input_type=list[Source | str] | None)
+    @classmethod
+    def _path_alone(cls, sources: object) -> object:
+        if isinstance(sources, list):
+            return [{"path": source} if isinstance(source, str) else source for source in sources]
+        return sources

@@ -1,0 +1,35 @@
+"""The labels and annotations that have a meaning here."""
+
+API_VERSION = "actuator.dev/v1alpha1"
+NAME = "kubernetes.io/metadata.name"
+
+# Labels that the actuator writes.
+OWNER = "actuator.dev/owner"
+POOL = "actuator.dev/pool"
+
+# Annotations on a SyncTarget.
+CONTEXT = "actuator.dev/context"
+COST = "actuator.dev/cost"
+DRAINING = "actuator.dev/draining"
+NODE_SHAPES = "actuator.dev/node-shapes"
+PAUSED = "actuator.dev/paused"  # also on a live object or Namespace
+WAVE = "actuator.dev/wave"
+
+# Annotations on a policy.
+PICK = "actuator.dev/pick"
+PRIORITY = "actuator.dev/priority"
+
+# Annotations on a manifest.
+PRUNE = "actuator.dev/prune"
+RECREATE = "actuator.dev/recreate"
+STATEFUL = "actuator.dev/stateful"
+NOVA_CLUSTER = "nova.elotl.co/cluster"
+NOVA_SPREAD = "nova.elotl.co/spread-onto"
+CUSTOMIZER = ("edge.kubestellar.io/customizer", "edge.kcp.io/customizer")
+EXPAND = ("edge.kubestellar.io/expand-parameters", "edge.kcp.io/expand-parameters")
+CREATE_ONLY = "edge.kubestellar.io/downsync-overwrite"
+
+
+def is_set(value: str | None) -> bool:
+    """Whether a brake-like annotation is on. Any text counts, so that it can hold the reason."""
+    return value is not None and value.lower() != "false"

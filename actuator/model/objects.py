@@ -1,0 +1,131 @@
+"""Kubernetes objects as plain data."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from actuator.model.errors import FieldPath, Where
+
+Body = dict[str, Any]
+Labels = dict[str, str]
+GroupKind = tuple[str, str]
+
+NAMESPACE: GroupKind = ("", "Namespace")
+SECRET: GroupKind = ("", "Secret")
+CLAIM: GroupKind = ("", "PersistentVolumeClaim")
+JOB: GroupKind = ("batch", "Job")
+CRD: GroupKind = ("apiextensions.k8s.io", "CustomResourceDefinition")
+AUTOSCALER: GroupKind = ("autoscaling", "HorizontalPodAutoscaler")
+
+
+class ObjectId(NamedTuple):
+    """An object's identity in a cluster. It has no version, so changing apiVersion deletes nothing."""
+
+    api_group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of_namespace(cls, name: str) -> "ObjectId":
+        return cls(*NAMESPACE, "", name)
+
+    @property
+    def group_kind(self) -> GroupKind:
+        return self.api_group, self.kind
+
+    @property
+    def home(self) -> str:
+        """The namespace that the object counts under: a Namespace counts under itself."""
+        return self.name if self.group_kind == NAMESPACE else self.namespace
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Manifest:
+    """An object to be placed. Its body is shared among clusters, so it is never changed: see `put`."""
+
+    id: ObjectId
+    body: Body
+    where: Where
+    source: str = ""  # the folder that tells apart overlays of one object
+
+    @cached_property
+    def labels(self) -> Labels:
+        return self.body["metadata"].get("labels") or {}
+
+    @cached_property
+    def annotations(self) -> Labels:
+        return self.body["metadata"].get("annotations") or {}
+
+    @cached_property
+    def hash(self) -> str:
+        return digest(self.body)
+
+
+def digest(value: object) -> str:
+    """A short hash that is the same in every process."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def api_group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """The value at a path, or None."""
+    for part in path:
+        if isinstance(value, dict):
+            value = value.get(part)
+        elif isinstance(value, list) and isinstance(part, int) and part < len(value):
+            value = value[part]
+        else:
+            return None
+    return value
+
+
+def dig_map(value: Any, *path: str | int) -> Body:
+    found = dig(value, *path)
+    return found if isinstance(found, dict) else {}
+
+
+def dig_maps(value: Any, *path: str | int) -> list[Body]:
+    """The maps in the list at a path."""
+    found = dig(value, *path)
+    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+
+
+def put(value: Any, path: FieldPath, new: Any) -> Any:
+    """A copy with one field set, which creates missing maps and shares all that is unchanged."""
+    if not path:
+        return new
+    head, rest = path[0], path[1:]
+    if isinstance(value, list) and isinstance(head, int):
+        return [*value[:head], put(value[head], rest, new), *value[head + 1 :]]
+    old = value if isinstance(value, dict) else {}
+    return {**old, head: put(old.get(head), rest, new)}
+
+
+def without(value: Body, *path: str) -> Body:
+    """A copy with one field left out."""
+    parent = dig_map(value, *path[:-1])
+    if path[-1] not in parent:
+        return value
+    result: Body = put(value, path[:-1], {key: item for key, item in parent.items() if key != path[-1]})
+    return result
+
+
+def walk(value: Any) -> Iterator[Body]:
+    """Every map inside a value, outermost first."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from walk(item)

@@ -1,0 +1,193 @@
+"""The plan: what one commit puts on each cluster, and why."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from actuator.model import catalog
+from actuator.model.errors import Fault, UsageError, Where, suggest
+from actuator.model.kinds import Decision, Kind, Location, SyncTarget
+from actuator.model.objects import Labels, Manifest, ObjectId, digest
+from actuator.model.quantity import Resources
+from actuator.model.repo import Repo
+from actuator.model.spec import Spec
+from actuator.model.workloads import is_stateful
+
+
+class Taint(Spec):
+    key: str
+    value: str = ""
+    effect: str = "NoSchedule"
+
+
+class NodeShape(Spec):
+    """Nodes that a cluster's autoscaler can add."""
+
+    allocatable: dict[str, str | int | float]
+    max: Annotated[int, Field(ge=0, le=5000)]
+    labels: Labels = {}
+    taints: tuple[Taint, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Cluster:
+    name: str
+    sync_target: SyncTarget
+    labels: Labels  # its own, over those of its Locations
+    locations: tuple[Location, ...]
+    contexts: tuple[str, ...]  # kubeconfig contexts, in the order to try
+    draining: bool
+    paused: bool
+    wave: int
+    cost: float
+    allocatable: Resources
+    node_shapes: tuple[NodeShape, ...]
+
+
+class GroupId(NamedTuple):
+    kind: str  # of the policy, or "Annotation"
+    policy: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.policy}/{self.name}" if self.name else self.policy
+
+
+class Cause(NamedTuple):
+    """One link in the chain from a file to a placement."""
+
+    text: str
+    where: Where
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A manifest as one cluster gets it."""
+
+    manifest: Manifest
+    # Replicas by cluster, and by node pool here under the keys "/matching" and "/other".
+    shares: Mapping[str, int] = field(default_factory=dict)
+    causes: tuple[Cause, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Objects that are placed, and become ready, together."""
+
+    id: GroupId
+    members: tuple[Manifest, ...]
+    policies: tuple[Kind, ...]  # none where an annotation places it
+    where: Where
+    clusters: tuple[str, ...] = ()
+    pending: str = ""  # why it has no clusters
+    # For a group that lands on one cluster: where it may go, most preferred tier first.
+    candidates: tuple[tuple[str, ...], ...] = ()
+    decision: Decision | None = None
+    divided: bool = False
+    namespaces: tuple[Manifest, ...] = ()  # those that come along with its members
+    # Only for members that differ among clusters. A missing cluster cannot be rendered for.
+    variants: Mapping[Manifest, Mapping[str, tuple[Variant, ...]]] = field(default_factory=dict)
+
+    @cached_property
+    def key(self) -> str:
+        """Names the group with its members, so that a report on other members is not taken for it."""
+        return f"{self.id}#{digest([self.id, *(member.id for member in self.members)])[:8]}"
+
+    @cached_property
+    def stateful(self) -> bool:
+        return any(map(is_stateful, self.members))
+
+    @cached_property
+    def all_candidates(self) -> tuple[str, ...]:
+        return tuple(name for tier in self.candidates for name in tier)
+
+    def render(self, member: Manifest, cluster: str) -> tuple[Variant, ...]:
+        if member in self.variants:
+            return self.variants[member].get(cluster, ())
+        return (Variant(member),)
+
+
+BARE = Where("", 0)  # the place of a Namespace that no file declares
+
+
+@dataclass(frozen=True)
+class Copy:
+    """One object on one cluster."""
+
+    variant: Variant
+    origin: ObjectId  # its id before any split
+    groups: tuple[Group, ...]  # none for a Namespace that only comes along
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.variant.manifest
+
+    @property
+    def id(self) -> ObjectId:
+        return self.variant.manifest.id
+
+    @property
+    def bare(self) -> bool:
+        return self.manifest.where is BARE
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    repo: Repo
+    clusters: Mapping[str, Cluster]
+    groups: tuple[Group, ...]
+    unplaced: tuple[Manifest, ...]
+    stale_decisions: tuple[Decision, ...]  # their groups are gone
+    warnings: tuple[Fault, ...]
+
+    def cluster(self, name: str) -> Cluster:
+        if name not in self.clusters:
+            raise UsageError(f"there is no SyncTarget {name}; {suggest(name, self.clusters)}")
+        return self.clusters[name]
+
+    @cached_property
+    def pending(self) -> tuple[Group, ...]:
+        return tuple(group for group in self.groups if group.pending)
+
+    @cached_property
+    def groups_on(self) -> Mapping[str, list[Group]]:
+        found: dict[str, list[Group]] = {name: [] for name in self.clusters}
+        for group in self.groups:
+            for name in group.clusters:
+                found[name].append(group)
+        return found
+
+    @cached_property
+    def _groups_by_member(self) -> Mapping[ObjectId, list[Group]]:
+        found = defaultdict(list)
+        for group in self.groups:
+            for member_id in dict.fromkeys(member.id for member in group.members):
+                found[member_id].append(group)
+        return found
+
+    def groups_of(self, origin: ObjectId) -> list[Group]:
+        return self._groups_by_member.get(origin, [])
+
+    def render(self, cluster: str) -> list[Copy]:
+        """Everything that the cluster should have, in the order to apply it."""
+        return render_groups(self.groups_on[cluster], cluster)
+
+
+def render_groups(groups: list[Group], cluster: str) -> list[Copy]:
+    copies: dict[ObjectId, Copy] = {}
+    for group in groups:
+        for member in group.members:
+            for variant in group.render(member, cluster):
+                if known := copies.get(variant.manifest.id):
+                    copies[known.id] = replace(known, groups=(*known.groups, group))
+                else:
+                    copies[variant.manifest.id] = Copy(variant, member.id, (group,))
+    for group in groups:
+        for namespace in group.namespaces:
+            if namespace.id not in copies:
+                copies.update({v.manifest.id: Copy(v, namespace.id, ()) for v in group.render(namespace, cluster)})
+    return sorted(copies.values(), key=lambda copy: (catalog.stage(copy.id), copy.id))

@@ -1,0 +1,48 @@
+"""Kubernetes quantities, as whole millicores for CPU and whole units for all else."""
+
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import lru_cache
+
+Resources = dict[str, int]
+
+_FORM = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([numkMGTPE]|[KMGTPE]i)?")
+_SUFFIXES = {suffix: Fraction(1000) ** power for power, suffix in enumerate("num kMGTPE", -3)} | {
+    f"{prefix}i": Fraction(1024) ** power for power, prefix in enumerate("KMGTPE", 1)
+}
+
+
+@lru_cache(maxsize=4096)
+def parse_quantity(resource: str, text: str) -> int:
+    """Rounds up, as the scheduler does. Raises ValueError."""
+    match = _FORM.fullmatch(text)
+    if not match:
+        raise ValueError(f"{text!r} is not a quantity of {resource}; write it like 500m, 2 or 512Mi")
+    amount = Fraction(match[1]) * _SUFFIXES[match[2] or " "]
+    return math.ceil(amount * 1000 if resource == "cpu" else amount)
+
+
+def parse_resources(quantities: Mapping[str, object]) -> Resources:
+    return {name: parse_quantity(name, str(text)) for name, text in quantities.items() if text is not None}
+
+
+def show_quantity(resource: str, amount: int) -> str:
+    if resource == "cpu":
+        return f"{amount}m"
+    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
+        return f"{math.ceil(amount / 2**20)}Mi"
+    return str(amount)
+
+
+def add(*parts: Resources) -> Resources:
+    total: Resources = {}
+    for part in parts:
+        for name, amount in part.items():
+            total[name] = total.get(name, 0) + amount
+    return total
+
+
+def times(resources: Resources, factor: int) -> Resources:
+    return {name: amount * factor for name, amount in resources.items()}

@@ -1,0 +1,22 @@
+"""A decisions repo at one revision, parsed."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from actuator.model.errors import Faults
+from actuator.model.kinds import Kind, Settings
+from actuator.model.objects import GroupKind, Manifest
+
+K = TypeVar("K", bound=Kind)
+
+
+@dataclass(frozen=True)
+class Repo:
+    settings: Settings
+    steering: tuple[Kind, ...]
+    manifests: tuple[Manifest, ...]
+    plurals: dict[GroupKind, str]  # from the repo's CRDs
+    faults: Faults  # found while reading; planning adds its own and raises them together
+
+    def all(self, kind: type[K]) -> list[K]:
+        return [item for item in self.steering if type(item) is kind]

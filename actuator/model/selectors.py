@@ -1,0 +1,85 @@
+"""Label selectors, and an index that answers them without trying every item."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Generic, Literal, Self, TypeVar
+
+from pydantic import model_validator
+
+from actuator.model.objects import Labels
+from actuator.model.spec import Spec
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Requirement(Spec):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _values_fit_the_operator(self) -> Self:
+        if self.operator in ("In", "NotIn") and not self.values:
+            raise ValueError(f"{self.operator} has no values; list at least one, or remove the expression")
+        if self.operator in ("Exists", "DoesNotExist") and self.values:
+            raise ValueError(f"{self.operator} takes no values; remove them, or use In or NotIn")
+        return self
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        found = labels.get(self.key) in self.values if self.values else self.key in labels
+        return found == (self.operator in ("In", "Exists"))
+
+    def __str__(self) -> str:
+        if not self.values:
+            return self.key if self.operator == "Exists" else f"!{self.key}"
+        return f"{self.key} {self.operator.lower()} ({', '.join(self.values)})"
+
+
+class Selector(Spec):
+    """A Kubernetes label selector. An empty one selects everything."""
+
+    match_labels: Labels = {}
+    match_expressions: tuple[Requirement, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.match_labels and not self.match_expressions
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        equal = [Requirement(key=k, operator="In", values=(v,)) for k, v in sorted(self.match_labels.items())]
+        return [*equal, *self.match_expressions]
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return self.match_labels.items() <= labels.items() and all(
+            requirement.matches(labels) for requirement in self.match_expressions
+        )
+
+    def __str__(self) -> str:
+        equal = [f"{key}={value}" for key, value in sorted(self.match_labels.items())]
+        return ", ".join([*equal, *map(str, self.match_expressions)]) or "{}"
+
+
+class LabelIndex(Generic[Key]):
+    def __init__(self, labels: Mapping[Key, Labels]) -> None:
+        self._labels = labels
+        self._having: dict[tuple[str, str], set[Key]] = defaultdict(set)
+        for key, own in labels.items():
+            for pair in own.items():
+                self._having[pair].add(key)
+
+    def select(self, selector: Selector) -> set[Key]:
+        required = [self._having[pair] for pair in selector.match_labels.items()]
+        others = []
+        for requirement in selector.match_expressions:
+            if requirement.operator == "In":
+                required.append(set().union(*(self._having[requirement.key, v] for v in requirement.values)))
+            else:
+                others.append(requirement)
+        found = set.intersection(*sorted(required, key=len)) if required else set(self._labels)
+        for requirement in others:
+            found = {key for key in found if requirement.matches(self._labels[key])}
+        return found
+
+    def select_any(self, selectors: Iterable[Selector]) -> set[Key]:
+        return set().union(*map(self.select, selectors))

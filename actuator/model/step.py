@@ -1,0 +1,53 @@
+"""A step: what a sync does about one object, and why."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from actuator.model.inventory import Entry
+from actuator.model.objects import Body, ObjectId
+
+
+class Action(StrEnum):
+    APPLY = "apply"
+    DELETE = "delete"
+    KEEP = "keep"
+    WAIT = "wait"  # ends by itself
+    HOLD = "hold"  # needs a person
+
+
+class Reason(StrEnum):
+    NEW = "new"
+    CHANGED = "changed"
+    DRIFTED = "drifted"
+    ADOPTED = "adopted"
+    SHARED = "shared"  # a Namespace that is not ours alone
+    CURRENT = "current"
+    MOVED = "moved"
+    REMOVED = "removed"
+    PENDING = "pending"
+    PROTECTED = "protected"
+    PAUSED = "paused"
+    CLAIMED = "claimed"  # by another tool or repo
+    FORGOTTEN = "forgotten"  # gone, or no longer provably ours
+    UNREADABLE = "unreadable"
+    IN_USE = "in use"
+    SHARE = "share"
+    TERMINATING = "terminating"
+    WAVE = "wave"
+    BUDGET = "budget"
+    STATEFUL = "stateful"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    action: Action
+    id: ObjectId
+    reason: Reason
+    entry: Entry | None  # what the inventory records once the step is done, or for a deletion until it is
+    detail: str = ""
+    body: Body | None = None  # what to apply
+    awaits: tuple[str, ...] = ()  # the clusters whose reports could end a wait
+
+    @property
+    def writes(self) -> bool:
+        return self.action in (Action.APPLY, Action.DELETE)
