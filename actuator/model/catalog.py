@@ -43,11 +43,7 @@ IS_NAMESPACED = dict.fromkeys(_kinds(_CLUSTER_SCOPED), False) | dict.fromkeys(_k
 
 WORKLOADS = frozenset(
     _kinds(
-        {
-            "": "Pod ReplicationController",
-            "apps": "DaemonSet Deployment ReplicaSet StatefulSet",
-            "batch": "CronJob Job",
-        }
+        {"": "Pod ReplicationController", "apps": "DaemonSet Deployment ReplicaSet StatefulSet", "batch": "CronJob Job"}
     )
 )
 

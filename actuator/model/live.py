@@ -13,6 +13,6 @@ class Live:
     # Kinds that have no health rule come with their metadata only.
     objects: Mapping[ObjectId, Body] = field(default_factory=dict)
     unreadable: Mapping[GroupKind, str] = field(default_factory=dict)  # with the error
-    autoscaled: frozenset[ObjectId] = frozenset()
+    autoscalers: Mapping[ObjectId, ObjectId] = field(default_factory=dict)  # anyone's, with their targets
     with_status: frozenset[GroupKind] = frozenset()  # kinds that have a status subresource
     time: float = 0  # by the cluster's clock

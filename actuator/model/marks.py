@@ -1,6 +1,7 @@
 """The labels and annotations that have a meaning here."""
 
 API_VERSION = "actuator.dev/v1alpha1"
+SYSTEM_NAMESPACE = "actuator-system"  # holds inventories and the Lease
 NAME = "kubernetes.io/metadata.name"
 
 # Labels that the actuator writes.
@@ -28,6 +29,16 @@ NOVA_SPREAD = "nova.elotl.co/spread-onto"
 CUSTOMIZER = ("edge.kubestellar.io/customizer", "edge.kcp.io/customizer")
 EXPAND = ("edge.kubestellar.io/expand-parameters", "edge.kcp.io/expand-parameters")
 CREATE_ONLY = "edge.kubestellar.io/downsync-overwrite"
+
+# The annotations that each kind takes, with their values where these are few.
+_BOOLEAN = ("true", "false")
+MANIFEST_ANNOTATIONS: dict[str, tuple[str, ...]] = dict.fromkeys((PRUNE, RECREATE, STATEFUL), _BOOLEAN)
+ANNOTATIONS: dict[str, dict[str, tuple[str, ...]]] = {
+    "SyncTarget": dict.fromkeys((CONTEXT, COST, DRAINING, NODE_SHAPES, PAUSED, WAVE), ()),
+    "Location": {},
+    "EdgePlacement": {PICK: ("one",)},
+    "SchedulePolicy": {PRIORITY: ()},
+}
 
 
 def is_set(value: str | None) -> bool:

@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from actuator.model import catalog
-from actuator.model.errors import Fault, UsageError, Where, suggest
+from actuator.model.errors import Fault, FieldPath, UsageError, Where, suggest
 from actuator.model.kinds import Decision, Kind, Location, SyncTarget
 from actuator.model.objects import Labels, Manifest, ObjectId, digest
 from actuator.model.quantity import Resources
@@ -61,7 +61,12 @@ class Cause(NamedTuple):
     """One link in the chain from a file to a placement."""
 
     text: str
-    where: Where
+    document: Where
+    path: FieldPath = ()
+
+    @property
+    def where(self) -> Where:
+        return self.document.at(*self.path)
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,6 @@ class Group:
     # For a group that lands on one cluster: where it may go, most preferred tier first.
     candidates: tuple[tuple[str, ...], ...] = ()
     decision: Decision | None = None
-    divided: bool = False
     namespaces: tuple[Manifest, ...] = ()  # those that come along with its members
     # Only for members that differ among clusters. A missing cluster cannot be rendered for.
     variants: Mapping[Manifest, Mapping[str, tuple[Variant, ...]]] = field(default_factory=dict)
@@ -104,6 +108,16 @@ class Group:
     @cached_property
     def all_candidates(self) -> tuple[str, ...]:
         return tuple(name for tier in self.candidates for name in tier)
+
+    @cached_property
+    def with_shares(self) -> frozenset[str]:
+        """The clusters that get some of its divided replicas."""
+        return frozenset(
+            cluster
+            for by_cluster in self.variants.values()
+            for cluster, variants in by_cluster.items()
+            if any(variant.shares.get(cluster) for variant in variants)
+        )
 
     def render(self, member: Manifest, cluster: str) -> tuple[Variant, ...]:
         if member in self.variants:

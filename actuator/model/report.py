@@ -5,7 +5,9 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from actuator.model.capacity import Capacity
+from actuator.model.objects import ObjectId
 from actuator.model.spec import Spec
+from actuator.model.step import Action, Reason
 
 
 class Unhealthy(Spec):
@@ -18,9 +20,9 @@ class Unhealthy(Spec):
 class Notice(Spec):
     """A step that is not simply "keep, it is current"."""
 
-    action: str
-    object: str
-    reason: str
+    action: Action
+    object: ObjectId
+    reason: Reason
     detail: str = ""
     uid: str = ""
     held_since: str = ""

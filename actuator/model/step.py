@@ -20,7 +20,6 @@ class Reason(StrEnum):
     CHANGED = "changed"
     DRIFTED = "drifted"
     ADOPTED = "adopted"
-    SHARED = "shared"  # a Namespace that is not ours alone
     CURRENT = "current"
     MOVED = "moved"
     REMOVED = "removed"
@@ -33,7 +32,7 @@ class Reason(StrEnum):
     IN_USE = "in use"
     SHARE = "share"
     TERMINATING = "terminating"
-    WAVE = "wave"
+    FROZEN = "frozen"  # an older commit is being enforced
     BUDGET = "budget"
     STATEFUL = "stateful"
 
@@ -46,6 +45,7 @@ class Step:
     entry: Entry | None  # what the inventory records once the step is done, or for a deletion until it is
     detail: str = ""
     body: Body | None = None  # what to apply
+    shared: bool = False  # a Namespace that is not ours alone, so no field is taken from anyone
     awaits: tuple[str, ...] = ()  # the clusters whose reports could end a wait
 
     @property

@@ -2,18 +2,7 @@
 
 from actuator.model import catalog, marks
 from actuator.model.errors import FieldPath
-from actuator.model.objects import (
-    AUTOSCALER,
-    CLAIM,
-    JOB,
-    Body,
-    Manifest,
-    ObjectId,
-    api_group_of,
-    dig,
-    dig_map,
-    walk,
-)
+from actuator.model.objects import AUTOSCALER, CLAIM, JOB, Body, Manifest, ObjectId, api_group_of, dig, dig_map, walk
 
 REPLICAS: FieldPath = ("spec", "replicas")
 _REPLICATED = {"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"}
@@ -26,8 +15,7 @@ def is_workload(manifest: Manifest) -> bool:
     if not catalog.is_custom(manifest.id.group_kind):
         return manifest.id.group_kind in catalog.WORKLOADS
     return is_stateful(manifest) or any(
-        isinstance(part.get("replicas"), int) or _runs_containers(part)
-        for part in walk(manifest.body.get("spec"))
+        isinstance(part.get("replicas"), int) or _runs_containers(part) for part in walk(manifest.body.get("spec"))
     )
 
 

@@ -24,16 +24,7 @@ __all__ = [
 
 KINDS: dict[str, type[Kind]] = {
     kind.__name__: kind
-    for kind in (
-        Approval,
-        Customizer,
-        Decision,
-        EdgePlacement,
-        Location,
-        PlacementPolicy,
-        SchedulePolicy,
-        SyncTarget,
-    )
+    for kind in (Approval, Customizer, Decision, EdgePlacement, Location, PlacementPolicy, SchedulePolicy, SyncTarget)
 }
 
 API_GROUPS = frozenset(api_group_of(version) for kind in KINDS.values() for version in kind.api_versions)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar
 
-from pydantic import ConfigDict, Field, InstanceOf
+from pydantic import Field, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
 from actuator.model.errors import FieldPath, Where
@@ -14,8 +14,6 @@ Name = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_len
 
 
 class Metadata(Spec):
-    model_config = ConfigDict(extra="ignore")
-
     name: Name
     namespace: str = ""
     labels: Labels = {}
@@ -34,7 +32,7 @@ class Kind(Spec):
     kind: str
     metadata: Metadata
     status: Any = None
-    where: SkipJsonSchema[InstanceOf[Where]] = Field(Where(""), exclude=True)
+    where: SkipJsonSchema[InstanceOf[Where]] = Field(default=Where(""), exclude=True)
 
     @property
     def name(self) -> str:

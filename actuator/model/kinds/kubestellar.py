@@ -19,7 +19,7 @@ class SyncTargetSpec(Spec):
     evict_after: AwareDatetime | None = None
     """After this time, brains move groups away."""
     cells: Labels = {}
-    supported_api_exports: Any = Field(None, alias="supportedAPIExports")
+    supported_api_exports: Any = Field(default=None, alias="supportedAPIExports")
 
 
 class SyncTarget(Kind):

@@ -84,7 +84,7 @@ class SpreadConstraints(Spec):
 
 
 class Assignment(Spec):
-    single_cluster: str = Field("", validation_alias=AliasChoices("singleCluster", "SingleCluster"))
+    single_cluster: str = Field(default="", validation_alias=AliasChoices("singleCluster", "SingleCluster"))
 
 
 class SchedulePolicySpec(Spec):
@@ -92,7 +92,7 @@ class SchedulePolicySpec(Spec):
     resource_selectors: ResourceSelectors
     cluster_selector: Selector = Field(default_factory=Selector)
     ordered_cluster_selector: Selector | None = Field(
-        None, validation_alias=AliasChoices("orderedClusterSelector", "OrderedClusterSelector")
+        default=None, validation_alias=AliasChoices("orderedClusterSelector", "OrderedClusterSelector")
     )
     """A selector whose In values are in order of preference."""
     group_by: GroupBy = Field(default_factory=GroupBy)

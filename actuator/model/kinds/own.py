@@ -65,8 +65,8 @@ class Approval(Kind):
 class Source(Spec):
     path: str
     """A file or folder, relative to actuator.yaml."""
-    namespace: str = "default"
-    """For objects that name none."""
+    namespace: str | None = None
+    """For objects that name none; otherwise "default"."""
     labels: Labels = {}
     """Added to its objects."""
 
@@ -84,7 +84,7 @@ class Settings(Spec):
     api_version: Literal["actuator.dev/v1alpha1"] = "actuator.dev/v1alpha1"
     name: Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)] | None = None
     """The owner recorded in clusters."""
-    sources: tuple[Source, ...] | None = Field(None, min_length=1)
+    sources: tuple[Source, ...] | None = Field(default=None, min_length=1)
     """What to read instead of the whole tree. decisions/ is always read."""
     vars: dict[str, str] = {}
     """Values for ${NAME} in the text of every file."""

@@ -1,0 +1,1 @@
+"""Reads repos: git, files, YAML and kustomize."""

@@ -1,0 +1,186 @@
+"""What --repo names: a folder, perhaps inside a git repository, or a URL."""
+
+import posixpath
+import re
+from abc import ABC, abstractmethod
+from functools import cached_property
+from pathlib import Path
+
+from actuator.model.errors import UsageError
+from actuator.model.kinds import Settings
+from actuator.model.objects import digest
+from actuator.model.repo import Repo
+from actuator.source.git import CommitTree, Git, GitFailure
+from actuator.source.load import Loader
+from actuator.source.remote import Mirror, Remote
+from actuator.source.tree import Tree, WorkingTree
+
+_URL = re.compile(r"[a-z+]+://|[\w.-]+@[\w.-]+:")
+
+
+def open_checkout(location: str, branch: str | None = None, path: str = "") -> "Checkout":
+    if _URL.match(location):
+        return RemoteCheckout(Remote(location), branch, path)
+    return LocalCheckout(Path(location, path), branch)
+
+
+class Checkout(ABC):
+    root: str  # the decisions repo's folder in the git tree
+
+    def __init__(self) -> None:
+        self.loader = Loader()
+
+    @property
+    @abstractmethod
+    def git(self) -> Git: ...
+
+    @property
+    @abstractmethod
+    def branch(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def remote(self) -> Remote | None: ...
+
+    @abstractmethod
+    def head(self) -> str:
+        """The commit to act on now."""
+
+    @abstractmethod
+    def tip(self) -> str | None:
+        """The branch's last commit, asked of its remote just now. None where there is no such branch."""
+
+    @abstractmethod
+    def fetch(self) -> None:
+        """Learns of commits that others have pushed."""
+
+    def has_uncommitted_changes(self) -> bool:
+        return False
+
+    def tree(self, commit: str | None) -> Tree:
+        """The files of a commit, or with None those that offline commands read."""
+        return CommitTree(self.git, commit or self.head(), self.root)
+
+    def load(self, commit: str | None) -> Repo:
+        return self.loader.load(self.tree(commit))
+
+    def resolve(self, revision: str) -> str:
+        if commit := self.git.find_commit(revision):
+            return commit
+        raise UsageError(f"there is no revision {revision} in this repo; check its name, or fetch it")
+
+    def owner(self, settings: Settings, commit: str) -> str:
+        if settings.name:
+            return settings.name
+        if self.git.is_shallow:
+            raise UsageError(
+                "this clone is shallow, so its first commit cannot name the owner; "
+                "run git fetch --unshallow, or set name in actuator.yaml"
+            )
+        first = self.git.run("rev-list", "--first-parent", "--max-parents=0", commit)
+        return f"repo-{digest([first, self.root])[:12]}"
+
+
+class LocalCheckout(Checkout):
+    def __init__(self, folder: Path, branch: str | None = None) -> None:
+        super().__init__()
+        if not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder; give --repo a folder or a git URL")
+        self.folder = folder.resolve()
+        self._chosen_branch = branch
+        tops = [top for top in (self.folder, *self.folder.parents) if (top / ".git").exists()]
+        self.in_git = bool(tops)
+        self.top = tops[0] if tops else self.folder
+        self.root = "/".join(self.folder.relative_to(self.top).parts)
+
+    @cached_property
+    def git(self) -> Git:
+        if not self.in_git:
+            raise UsageError(f"{self.folder} is not in a git repo; run git init there and commit the files")
+        return Git(self.top)
+
+    @property
+    def branch(self) -> str:
+        if branch := self._branch():
+            return branch
+        raise UsageError("HEAD is detached; switch to a branch, or name one with --branch")
+
+    def _branch(self) -> str | None:
+        return self._chosen_branch or self.git.ask("symbolic-ref", "--short", "HEAD")
+
+    @property
+    def remote(self) -> Remote | None:
+        names = self.git.run("remote").split()
+        chosen = self.git.ask("config", f"branch.{self._branch()}.remote")
+        name = next((name for name in (chosen, "origin", *names) if name in names), None)
+        return Remote(self.git.run("remote", "get-url", name)) if name else None
+
+    def head(self) -> str:
+        if self._chosen_branch:
+            return self.resolve(self._chosen_branch)
+        if commit := self.git.find_commit("HEAD"):
+            return commit
+        self.git.run("rev-parse", "--git-dir")  # raises if git refuses the repo
+        raise UsageError(f"{self.top} has no commit yet; commit the files first")
+
+    def tip(self) -> str | None:
+        if (branch := self._branch()) is None:
+            return None
+        remote = self.remote
+        return remote.tip(self.git, branch) if remote else self.git.find_commit(branch)
+
+    def fetch(self) -> None:
+        if remote := self.remote:
+            remote.fetch(self.git, f"refs/heads/{self.branch}")  # objects only: the user's refs stay
+
+    def has_uncommitted_changes(self) -> bool:
+        return bool(self.git.run("status", "--porcelain", "--", self.root or "."))
+
+    def tree(self, commit: str | None) -> Tree:
+        return super().tree(commit) if commit or self._chosen_branch else WorkingTree(self.top, self.root)
+
+
+class RemoteCheckout(Checkout):
+    def __init__(self, remote: Remote, branch: str | None, path: str) -> None:
+        super().__init__()
+        self.root = posixpath.normpath(f"/{path}").strip("/")
+        self._mirror = Mirror(remote, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+        self._branch = branch
+        self._fetched = False
+
+    @property
+    def git(self) -> Git:
+        if not self._fetched:
+            self.fetch()
+        return self._mirror.git
+
+    @property
+    def branch(self) -> str:
+        self._branch = self._branch or self.remote.default_branch(self.git)
+        return self._branch
+
+    @property
+    def remote(self) -> Remote:
+        return self._mirror.remote
+
+    def fetch(self) -> None:
+        self._mirror.fetch()
+        self._fetched = True
+
+    def head(self) -> str:
+        self.fetch()
+        return self.resolve("HEAD")
+
+    def tip(self) -> str | None:
+        return self.remote.tip(self.git, self.branch)
+
+    def resolve(self, revision: str) -> str:
+        # The mirror is shared by all branches, so its own HEAD means nothing.
+        return super().resolve(re.sub(r"^HEAD\b", lambda _: self.branch, revision))
+
+    def load(self, commit: str | None) -> Repo:
+        try:
+            return super().load(commit)
+        except GitFailure:
+            self._mirror.rebuild()
+            return super().load(commit)

@@ -1,0 +1,188 @@
+"""Sorts the documents of one file into steering objects and manifests."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+from actuator.model import catalog, marks
+from actuator.model.errors import Faults, FieldPath, InvalidRepo, Where, suggest
+from actuator.model.kinds import API_GROUPS, KINDS, Kind
+from actuator.model.kinds.own import Source
+from actuator.model.objects import Body, Manifest, ObjectId, api_group_of, dig, dig_map, put, without
+from actuator.source.parse import Document
+from actuator.source.saved import as_written
+from actuator.source.validate import not_text, validate
+
+_API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*")
+_KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
+_NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x1f\x7f]{1,253}")  # the loosest rule of any kind: a path segment
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_HUB_GROUPS = ("kcp.io", "kcp.dev", "kubestellar.io", "cluster.elotl.co")
+_HUB_KINDS = ("SinglePlacementSlice", "ScheduleGroup", "Placement", "SyncerConfig", "EdgeSyncConfig")
+
+
+@dataclass
+class Unscoped:
+    """A manifest whose kind may or may not be namespaced: a CRD in another file can decide that."""
+
+    body: Body
+    where: Where
+    source: Source
+    _scoped: dict[bool, Manifest] = field(default_factory=dict)
+
+    @property
+    def group_kind(self) -> tuple[str, str]:
+        return api_group_of(self.body["apiVersion"]), self.body["kind"]
+
+    def scoped(self, namespaced: bool | None) -> Manifest:
+        own = self.body["metadata"].get("namespace")
+        if namespaced is None:
+            namespaced = bool(own or (self.source.namespace and not self.body["kind"].startswith("Cluster")))
+        if namespaced not in self._scoped:
+            namespace = (own or self.source.namespace or "default") if namespaced else ""
+            body = self.body
+            if not namespaced:
+                body = without(body, "metadata", "namespace")
+            elif not own:
+                body = put(body, ("metadata", "namespace"), namespace)
+            object_id = ObjectId(*self.group_kind, namespace, body["metadata"]["name"])
+            self._scoped[namespaced] = Manifest(object_id, body, self.where, self.source.path)
+        return self._scoped[namespaced]
+
+
+@dataclass
+class Contents:
+    steering: list[Kind] = field(default_factory=list)
+    manifests: list[Unscoped] = field(default_factory=list)
+    faults: Faults = field(default_factory=Faults)
+
+
+def sort_documents(documents: Iterable[Document], source: Source) -> Contents:
+    contents = Contents()
+    for value, where in documents:
+        _add(contents, value, where, source)
+    return contents
+
+
+def _add(contents: Contents, value: Any, where: Where, source: Source) -> None:
+    faults = contents.faults
+    if not isinstance(value, dict) or not value.keys() & {"apiVersion", "kind", "metadata"}:
+        if isinstance(value, list) and any(dig(item, "apiVersion") for item in value):
+            faults.error(where, (), "objects cannot be in a bare list", "separate them with ---, or use a List")
+        else:
+            faults.warn(where, (), "passed over: it is no Kubernetes object", "leave it out of sources")
+    elif isinstance(value.get("sops"), dict):
+        faults.error(where, ("sops",), "it is encrypted with SOPS", "use External Secrets or Sealed Secrets")
+    elif str(value.get("kind")).endswith("List") and "items" in value:
+        _add_items(contents, value, where, source)
+    elif errors := list(_envelope_errors(value)):
+        faults.errors += [where.fault(*error) for error in errors]
+    else:
+        try:
+            _add_object(contents, as_written(value), where, source)
+        except InvalidRepo as error:
+            faults.errors += error.errors
+
+
+def _add_items(contents: Contents, value: Body, where: Where, source: Source) -> None:
+    items = [] if value["items"] is None else value["items"]
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        contents.faults.error(where, ("items",), "it is not a list of objects", "write each as a map")
+        return
+    # The API leaves the kind out of the items of a typed list.
+    implied = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
+    for number, item in enumerate(items):
+        _add(contents, {**implied, **item} if implied["kind"] else item, _item(where, number), source)
+
+
+def _item(where: Where, number: int) -> Where:
+    return Where(where.file, where.at("items", number).line, lambda path: where.at("items", number, *path).line)
+
+
+def _envelope_errors(body: Body) -> Iterable[tuple[FieldPath, str, str]]:
+    checks: list[tuple[FieldPath, re.Pattern[str], str]] = [
+        (("apiVersion",), _API_VERSION, "write it like v1 or apps/v1"),
+        (("kind",), _KIND, "write it like Deployment"),
+        (("metadata", "name"), _NAME, "give the object a fixed name without / or %"),
+    ]
+    if dig(body, "metadata", "namespace") not in (None, ""):
+        checks.append((("metadata", "namespace"), _NAMESPACE, "use lower-case letters, digits and dashes"))
+    for path, form, remedy in checks:
+        value = dig(body, *path)
+        if value is None:
+            yield path, "it is missing", remedy
+        elif not isinstance(value, str):
+            yield path, *not_text(value)
+        elif "${" in value:
+            yield path, f"{value} is not filled in", "give it a value under vars in actuator.yaml"
+        elif not form.fullmatch(value):
+            yield path, f"{value!r} is not valid", remedy
+    yield from _text_map_errors(body)
+
+
+def _text_map_errors(body: Body) -> Iterable[tuple[FieldPath, str, str]]:
+    paths: list[FieldPath] = [("metadata", "labels"), ("metadata", "annotations")]
+    if isinstance(body.get("kind"), str) and body.get("apiVersion") in ("v1", "apps/v1", "batch/v1"):
+        pod = ("spec", "template")
+        paths += [("data",), ("stringData",)] if body["kind"] in ("ConfigMap", "Secret") else []
+        paths += [("spec", "selector", "matchLabels"), (*pod, "spec", "nodeSelector")]
+        paths += [(*pod, "metadata", "labels"), (*pod, "metadata", "annotations")]
+    for path in paths:
+        found = dig(body, *path)
+        if isinstance(found, dict):
+            yield from (((*path, k), *not_text(v)) for k, v in found.items() if not isinstance(v, str))
+        elif found is not None:
+            yield path, "it is not a map", "write it as key: value lines"
+
+
+def _add_object(contents: Contents, body: Body, where: Where, source: Source) -> None:
+    api_group, name = api_group_of(body["apiVersion"]), body["kind"]
+    kind = KINDS.get(name)
+    # A near miss is a typo. Taken for a manifest, it would silently unplace everything that it selects.
+    if kind and (api_group in API_GROUPS or get_close_matches(api_group, API_GROUPS, cutoff=0.8)):
+        contents.steering.append(_steering(kind, body, where, source, contents.faults))
+    elif api_group in API_GROUPS and name not in _HUB_KINDS:
+        contents.faults.error(where, ("kind",), f"{api_group} has no kind {name}", suggest(name, KINDS))
+    elif api_group == "kustomize.config.k8s.io":
+        contents.faults.error(where, ("kind",), "kustomize will not find this file", "name it kustomization.yaml")
+    elif api_group in API_GROUPS or api_group.endswith(_HUB_GROUPS) or _made_by_cluster(body):
+        contents.faults.warn(where, ("kind",), f"this {name} is never sent to a cluster", "remove it")
+    else:
+        if source.labels:
+            body = put(body, ("metadata", "labels"), {**dig_map(body, "metadata", "labels"), **source.labels})
+        contents.manifests.append(Unscoped(body, where, source))
+        _check_marks(body, where, contents.faults)
+
+
+def _made_by_cluster(body: Body) -> bool:
+    kind = (api_group_of(body["apiVersion"]), body["kind"])
+    return kind in catalog.NEVER_SENT or (*kind, body["metadata"]["name"]) == ("", "ConfigMap", "kube-root-ca.crt")
+
+
+def _steering(kind: type[Kind], body: Body, where: Where, source: Source, faults: Faults) -> Kind:
+    if body["apiVersion"] not in kind.api_versions:
+        problem = f"{body['kind']} has no version {body['apiVersion']}"
+        raise InvalidRepo(where.fault(("apiVersion",), problem, suggest(body["apiVersion"], kind.api_versions)))
+    for path in kind.inert_fields:
+        if dig(body, *path):
+            faults.warn(where, path, "it has no effect here", "remove it")
+    _check_marks(body, where, faults)
+    namespace = body["metadata"].get("namespace") or source.namespace or "default"
+    body = put(body, ("metadata", "namespace"), namespace if kind.namespaced else "")
+    return validate(kind, {**body, "where": where}, where)
+
+
+def _check_marks(body: Body, where: Where, faults: Faults) -> None:
+    """A misspelt safeguard would otherwise just be absent."""
+    allowed = marks.ANNOTATIONS.get(body["kind"], marks.MANIFEST_ANNOTATIONS)
+    for key, value in dig_map(body, "metadata", "annotations").items():
+        path = ("metadata", "annotations", key)
+        if key.startswith("actuator.dev/") and key not in allowed:
+            faults.error(where, path, f"unknown annotation for a {body['kind']}", suggest(key, allowed))
+        elif (values := allowed.get(key)) and value not in values:
+            faults.error(where, path, f"{value!r} is not allowed", f"use {' or '.join(map(repr, values))}")
+    for key in dig_map(body, "metadata", "labels").keys() & {*allowed, marks.OWNER}:
+        remedy = "remove it" if key == marks.OWNER else "move it under annotations"
+        faults.error(where, ("metadata", "labels", key), "this cannot be set as a label", remedy)

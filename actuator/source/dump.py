@@ -1,0 +1,27 @@
+"""Writes YAML that kubectl, and any YAML 1.1 or 1.2 reader, reads back unchanged."""
+
+from typing import Any
+
+import yaml
+
+from actuator.source.scalars import resolve
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    # PyYAML adds quotes by its own rules; these are for what only kubectl would misread.
+    style = "|" if "\n" in text else None if resolve(text) == text else '"'
+    if any(line_break in text for line_break in "\x85\u2028\u2029"):
+        style = '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _text)
+
+
+def dump(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)

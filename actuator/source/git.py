@@ -1,0 +1,161 @@
+"""One git repository on this machine."""
+
+import os
+import posixpath
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import git
+from git.objects.fun import tree_entries_from_data
+
+from actuator.model.errors import Failure, UsageError
+from actuator.source.tree import Tree, Type
+
+_TIMEOUT_SECONDS = 300
+_TYPES = {0o04: Type.FOLDER, 0o10: Type.FILE, 0o12: Type.LINK, 0o16: Type.SUBMODULE}
+_BOT = {"NAME": "actuator", "EMAIL": "actuator@localhost"}
+
+Changes = Mapping[str, str | None]  # new text by path; None deletes the file
+
+
+class GitFailure(Failure):
+    pass
+
+
+class Git:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._git = git.Git(folder)
+        self._reading = threading.Lock()  # objects come through one long-lived process
+        self.folder_entries = lru_cache(maxsize=20_000)(self._folder_entries)
+        self._is_ancestor = lru_cache(maxsize=1024)(self._ask_is_ancestor)
+
+    def run(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+        """The output of a git command. Raises GitFailure."""
+        handle: Any = self._git.execute(
+            ["git", *args],
+            as_process=True,
+            istream=subprocess.PIPE,
+            env={"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **(env or {})},
+            start_new_session=True,
+        )
+        try:
+            output, errors = handle.proc.communicate(stdin.encode(), _TIMEOUT_SECONDS)
+        except subprocess.TimeoutExpired:
+            os.killpg(handle.proc.pid, signal.SIGKILL)
+            raise GitFailure(f"git {args[0]} gave no answer in {_TIMEOUT_SECONDS} s") from None
+        if handle.proc.returncode:
+            raise GitFailure(f"git {args[0]} failed: {' '.join((errors or output).decode(errors='replace').split())}")
+        return str(output.decode(errors="replace").rstrip("\n"))
+
+    def ask(self, *args: str) -> str | None:
+        """The output of a command whose failure means "there is none"."""
+        try:
+            return self.run(*args)
+        except GitFailure:
+            return None
+
+    def close(self) -> None:
+        self._git.clear_cache()
+
+    def find_commit(self, revision: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        """True for the same commit too. False where either is unknown here."""
+        try:
+            return older == newer or self._is_ancestor(older, newer)
+        except GitFailure:  # not remembered, since a later fetch may bring the commit
+            return False
+
+    def _ask_is_ancestor(self, older: str, newer: str) -> bool:
+        return not self.run("rev-list", "-1", "--end-of-options", older, f"^{newer}", "--")
+
+    @property
+    def is_shallow(self) -> bool:
+        return self.run("rev-parse", "--is-shallow-repository") == "true"
+
+    def read(self, name: str) -> bytes:
+        with self._reading:
+            try:
+                _, _, size, data = self._git.get_object_data(name)
+                if len(data) == size:
+                    return data
+            except (ValueError, OSError):
+                pass
+            self.close()
+        raise self._damaged(name)
+
+    def size(self, name: str) -> int:
+        with self._reading:
+            try:
+                return self._git.get_object_header(name)[2]
+            except (ValueError, OSError):
+                self.close()
+        raise self._damaged(name)
+
+    def _damaged(self, name: str) -> GitFailure:
+        return GitFailure(f"git cannot read object {name} in {self.folder}; clone the repo again")
+
+    def _folder_entries(self, tree: str) -> tuple[dict[str, Type], dict[str, str]]:
+        entries = tree_entries_from_data(self.read(tree))
+        return ({name: _TYPES[mode >> 12] for _, mode, name in entries}, {name: sha.hex() for sha, _, name in entries})
+
+    def commit(self, parent: str | None, changes: Changes, message: str) -> str:
+        """Makes a commit without touching any branch, index or working file."""
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index", **self._identity()}
+            self.run("read-tree", parent or "--empty", env=env)
+            written = {path: text for path, text in changes.items() if text is not None}
+            files = [Path(scratch, str(number)) for number in range(len(written))]
+            for file, text in zip(files, written.values(), strict=True):
+                file.write_bytes(text.encode())
+            blobs = self.run("hash-object", "-w", "--no-filters", "--stdin-paths", stdin="\n".join(map(str, files)))
+            rows = [f"100644 {blob}\t{path}" for blob, path in zip(blobs.split(), written, strict=True)]
+            rows += [f"0 {'0' * 40}\t{path}" for path in changes.keys() - written.keys()]
+            self.run("update-index", "-z", "--index-info", stdin="".join(f"{row}\0" for row in rows), env=env)
+            parents = ["-p", parent] if parent else []
+            return self.run("commit-tree", self.run("write-tree", env=env), *parents, stdin=message, env=env)
+
+    def _identity(self) -> dict[str, str]:
+        """The bot's name, where git knows of no user."""
+        if self.ask("config", "user.email"):
+            return {}
+        names = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in _BOT.items()}
+        return {name: value for name, value in names.items() if name not in os.environ}
+
+
+class CommitTree(Tree):
+    def __init__(self, repository: Git, commit: str, root: str) -> None:
+        self._git, self.root = repository, root
+        top = repository.read(commit).split(maxsplit=2)[1].decode()
+        self._folders = {"": repository.folder_entries(top)}
+        folder = ""
+        for name in filter(None, root.split("/")):
+            if self.entries(folder).get(name) is not Type.FOLDER:
+                raise UsageError(f"commit {commit[:8]} has no folder {root}; commit it, or correct the path")
+            folder = posixpath.join(folder, name)
+
+    def _folder(self, folder: str) -> tuple[dict[str, Type], dict[str, str]]:
+        if folder not in self._folders:
+            self._folders[folder] = self._git.folder_entries(self.version(folder))
+        return self._folders[folder]
+
+    def entries(self, folder: str) -> Mapping[str, Type]:
+        return self._folder(folder)[0]
+
+    def version(self, path: str) -> str:
+        folder, _, name = path.rpartition("/")
+        return self._folder(folder)[1][name]
+
+    def _size(self, path: str) -> int:
+        return self._git.size(self.version(path))
+
+    def _content(self, path: str) -> bytes:
+        return self._git.read(self.version(path))

@@ -1,0 +1,193 @@
+"""Builds a kustomization with the real program.
+
+No flag keeps kustomize off the network or inside a folder. So every field that names an input is checked
+first, and the program runs on a copy of just those inputs, with no other program on its PATH.
+"""
+
+import posixpath
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from actuator.model.errors import FieldPath, InvalidRepo, UsageError, Where, suggest
+from actuator.source import limits
+from actuator.source.parse import Document, decode, parse
+from actuator.source.tree import Tree, Type, Unreadable
+
+NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+_INCLUDES = ("resources", "bases", "components")
+_PLUGINS = ("generators", "transformers", "validators")
+# Where files are named, in a kustomization or a built-in plugin. Lists are entered at every level.
+_FILE_FIELDS = [
+    *(("crds",), ("configurations",), ("patchesStrategicMerge",), ("path",), ("paths",), ("targetFilePath",)),
+    *((name, "path") for name in ("openapi", "patches", "patchesJson6902", "replacements")),
+    *(
+        (*generator, name)
+        for generator in (("configMapGenerator",), ("secretGenerator",), ())
+        for name in ("files", "envs", "env")
+    ),
+]
+_FIELDS = {
+    *_INCLUDES,
+    *_PLUGINS,
+    *("apiVersion", "kind", "metadata", "buildMetadata", "commonAnnotations", "commonLabels", "configMapGenerator"),
+    *("configurations", "crds", "generatorOptions", "images", "imageTags", "labels", "namePrefix", "nameSuffix"),
+    *("namespace", "openapi", "patches", "patchesJson6902", "patchesStrategicMerge", "replacements", "replicas"),
+    *("secretGenerator", "sortOptions", "vars"),
+}
+_HELM = "charts render differently each time", "commit the output of helm template"
+
+
+def kustomization_in(tree: Tree, folder: str) -> str | None:
+    return next((name for name in NAMES if name in tree.entries(folder)), None)
+
+
+@dataclass
+class Kustomization:
+    """A kustomization and everything that it reads. Raises InvalidRepo for an input that is not allowed."""
+
+    tree: Tree
+    folder: str
+    variables: Mapping[str, str]
+    files: dict[str, str] = field(default_factory=dict)  # real paths, by the path that kustomize will open
+    folders: set[str] = field(default_factory=set)  # of the kustomizations that it includes
+
+    def __post_init__(self) -> None:
+        self._entered: list[str] = []
+        self.where = Where(self.tree.shown(posixpath.join(self.folder, kustomization_in(self.tree, self.folder) or "")))
+        self._enter(self.folder, self.where, ())
+
+    def _enter(self, folder: str, where: Where, path: FieldPath) -> None:
+        real, _ = self.tree.find("", folder)
+        name = kustomization_in(self.tree, real)
+        if name is None or real in self._entered:
+            problem = "the kustomizations include each other" if name else "the folder has no kustomization.yaml"
+            raise InvalidRepo(where.fault(path, problem, "correct the path"))
+        self._entered.append(real)
+        for document in self._documents(self._file(folder, name, where, path)):
+            self._check(folder, document)
+        self._entered.pop()
+
+    def _check(self, folder: str, document: Document) -> None:
+        value, where = document
+        for name in value if isinstance(value, dict) else ():
+            if name.lower().startswith("helm"):
+                raise InvalidRepo(where.fault((name,), *_HELM))
+            if name not in _FIELDS:
+                raise InvalidRepo(where.fault((name,), "unknown field", suggest(name, _FIELDS)))
+        self._named_files(folder, document)
+        for path, text in (found for name in _INCLUDES for found in _texts(value, (name,))):
+            named, real, kind = self._find(folder, text, where, path)
+            if kind is Type.FILE:
+                self.files[named] = real
+            elif real not in self.folders or real in self._entered or named != real:
+                self.folders.add(real)
+                self._enter(named, where, path)
+        for path, text in (found for name in _PLUGINS for found in _texts(value, (name,))):
+            if _is_inline(text):
+                plugins = [Document(inline.value, where.at(*path)) for inline in parse(text, where.file)]
+            else:
+                plugins = self._documents(self._file(folder, text, where, path))
+            for plugin in plugins:
+                self._check_plugin(folder, plugin)
+
+    def _check_plugin(self, folder: str, plugin: Document) -> None:
+        value, where = plugin
+        if not isinstance(value, dict) or value.get("apiVersion") != "builtin" or "items" in value:
+            raise InvalidRepo(where.fault((), "a plugin would run a program", "commit its output instead"))
+        if "helm" in str(value.get("kind")).lower():
+            raise InvalidRepo(where.fault(("kind",), *_HELM))
+        self._named_files(folder, plugin)
+
+    def _named_files(self, folder: str, document: Document) -> None:
+        for fields in _FILE_FIELDS:
+            for path, text in _texts(document.value, fields):
+                if fields[-1] == "files":
+                    self._file(folder, text.split("=", 1)[-1], document.where, path)
+                elif fields[-1] not in ("patchesStrategicMerge", "paths") or not _is_inline(text):
+                    self._file(folder, text, document.where, path)
+
+    def _find(self, folder: str, text: str, where: Where, path: FieldPath) -> tuple[str, str, Type]:
+        if ":" in text or text.lower().startswith(("github.com", "git@")):
+            raise InvalidRepo(where.fault(path, "remote inputs are refused", "commit a copy, and name that"))
+        named = posixpath.normpath(posixpath.join(folder, text))
+        try:
+            return "" if named == "." else named, *self.tree.find("", named)
+        except Unreadable as error:
+            raise InvalidRepo(where.fault(path, f"{text}: {error.problem}", error.remedy)) from None
+
+    def _file(self, folder: str, text: str, where: Where, path: FieldPath) -> str:
+        named, real, kind = self._find(folder, text, where, path)
+        if kind is not Type.FILE:
+            raise InvalidRepo(where.fault(path, f"{text} is a folder", "name a file"))
+        self.files[named] = real
+        return real
+
+    def _documents(self, path: str) -> list[Document]:
+        return parse(self._text(path), self.tree.shown(path))
+
+    def _text(self, path: str) -> str:
+        return decode(self.tree.read(path), self.tree.shown(path), self.variables)
+
+    def build(self) -> list[Document]:
+        with tempfile.TemporaryDirectory() as scratch:
+            top = Path(scratch).resolve()
+            for named, real in self.files.items():
+                (top / named).parent.mkdir(parents=True, exist_ok=True)
+                is_yaml = named.lower().endswith((".yaml", ".yml", ".json", "kustomization"))
+                (top / named).write_bytes(self._checked(real).encode() if is_yaml else self.tree.read(real))
+            # Kustomize's own restriction would forbid single files above the kustomization.
+            command = [*_program(), "--load-restrictor=LoadRestrictionsNone", str(top / self.folder)]
+            try:
+                result = subprocess.run(
+                    command, capture_output=True, env={"PATH": "", "HOME": scratch}, timeout=limits.KUSTOMIZE_SECONDS
+                )
+            except subprocess.TimeoutExpired:
+                problem = f"kustomize ran for more than {limits.KUSTOMIZE_SECONDS} s"
+                raise InvalidRepo(self.where.fault((), problem, "split the kustomization")) from None
+        if result.returncode:
+            said = " ".join(result.stderr.decode(errors="replace").replace(f"{top}/", "").split())
+            raise InvalidRepo(self.where.fault((), f"kustomize failed: {said}", "try kustomize build there"))
+        return [Document(value, self.where) for value, _ in parse(result.stdout.decode(), self.where.file)]
+
+    def _checked(self, path: str) -> str:
+        """A generator can hide ciphertext inside a value, so it is looked for on the way in."""
+        text = self._text(path)
+        if "ENC[AES256_GCM," in text:
+            where = Where(self.tree.shown(path))
+            raise InvalidRepo(where.fault((), "it is encrypted with SOPS", "use External Secrets or Sealed Secrets"))
+        return text
+
+
+def _is_inline(text: str) -> bool:
+    """Kustomize tries an entry as a document first, and as a path if that fails."""
+    could_escape = text.lower().startswith(("/", "http")) or ".." in text.split("/")
+    return ("\n" in text or text.startswith("{")) and not could_escape
+
+
+def _texts(value: Any, fields: tuple[str, ...], path: FieldPath = ()) -> Iterator[tuple[FieldPath, str]]:
+    if isinstance(value, list):
+        for number, item in enumerate(value):
+            yield from _texts(item, fields, (*path, number))
+    elif fields and isinstance(value, dict):
+        for key, item in value.items():
+            if key.casefold() == fields[0].casefold():  # as Go matches field names
+                yield from _texts(item, fields[1:], (*path, key))
+    elif not fields and isinstance(value, str) and value:
+        yield path, value
+
+
+def _program() -> list[str]:
+    if program := shutil.which("kustomize"):
+        return [program, "build"]
+    if program := shutil.which("kubectl"):
+        return [program, "kustomize"]
+    raise UsageError(
+        "this repo has a kustomization, and neither kustomize nor kubectl is on PATH; "
+        "install one, for example with brew install kustomize or conda install -c conda-forge kustomize"
+    )

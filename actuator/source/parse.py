@@ -1,0 +1,228 @@
+"""Turns the bytes of a YAML or JSON file into plain values, as kubectl would."""
+
+import base64
+import codecs
+import json
+import math
+import re
+from collections.abc import Mapping
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, NoReturn
+
+import yaml
+
+from actuator.model.errors import Fault, FieldPath, InvalidRepo, Where
+from actuator.source import limits
+from actuator.source.scalars import resolve, whole
+
+_TAG = "tag:yaml.org,2002:"
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_LATER_BOM = re.compile("^\ufeff", re.MULTILINE)
+_SPACE = re.compile(r"\s*")
+
+
+class Document(NamedTuple):
+    value: Any
+    where: Where
+
+
+def decode(data: bytes, file: str, variables: Mapping[str, str]) -> str:
+    """The text of a file, with the named variables filled in."""
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        _refuse(file, line, f"this is not {encoding.upper()} text", "save the file as UTF-8")
+    if "\ufeff" in text:
+        text = _LATER_BOM.sub("", text)
+    return _VARIABLE.sub(lambda match: variables.get(match[1], match[0]), text) if variables else text
+
+
+def parse(text: str, file: str) -> list[Document]:
+    """The documents that are not empty. Raises InvalidRepo."""
+    found = _parse_json(text) if text.lstrip().startswith("{") else None
+    if found is None:
+        found = _parse_yaml(text, file)
+    return [
+        Document(value, Where(file, line, partial(_find_line, text, number, line)))
+        for number, (value, line) in enumerate(found)
+        if value is not None
+    ]
+
+
+def _refuse(file: str, line: int, problem: str, remedy: str, field: str = "") -> NoReturn:
+    raise InvalidRepo(Fault(Where(file, line), field, problem, remedy))
+
+
+def _parse_json(text: str) -> list[tuple[Any, int]] | None:
+    """None where it is not faultless JSON: it may still be YAML, whose errors have lines."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            raise ValueError("duplicate key")
+        return found
+
+    decoder = json.JSONDecoder(
+        object_pairs_hook=unique, parse_float=lambda number: whole(float(number)), parse_constant=int
+    )
+    documents, position, line = [], 0, 1
+    try:
+        while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+            line += text.count("\n", position, start)
+            value, position = decoder.raw_decode(text, start)
+            json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # finds lone surrogates
+            if _measure(value)[1] > limits.NESTING:
+                return None
+            documents.append((value, line))
+            line += text.count("\n", start, position)
+    except (ValueError, RecursionError):
+        return None
+    return documents
+
+
+def _parse_yaml(text: str, file: str) -> list[tuple[Any, int]]:
+    try:
+        return _Builder(text, file).documents()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+        remedy = "check the indentation (spaces, no tabs), quotes and brackets"
+        if variable := _VARIABLE.search("".join(text.split("\n")[line - 1 : line])):
+            remedy = f"give {variable[1]} a value under vars in actuator.yaml"
+        _refuse(file, line, f"this is not YAML: {error.problem}{context}", remedy)
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        _refuse(file, line, "it holds a control character", "save it as UTF-8, or escape the character")
+
+
+class _Builder:
+    """Builds values from libyaml's events. PyYAML's own composer has no limits, and is slower."""
+
+    def __init__(self, text: str, file: str) -> None:
+        self._next: Any = yaml.CBaseLoader(text).get_event
+        self._file = file
+        self._anchors: dict[str, Any] = {}
+        self._expanded = 0
+
+    def documents(self) -> list[tuple[Any, int]]:
+        found = []
+        while event := self._next():
+            if type(event) is yaml.DocumentStartEvent:
+                first = self._next()
+                self._anchors = {}
+                found.append((self._value(first, 0), first.start_mark.line + 1))
+        return found
+
+    def _refuse(self, event: Any, problem: str, remedy: str, field: str = "") -> NoReturn:
+        _refuse(self._file, event.start_mark.line + 1, problem, remedy, field)
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        if kind is yaml.ScalarEvent:
+            value = self._scalar(event)
+        elif kind is yaml.AliasEvent:
+            return self._alias(event, depth)
+        elif depth >= limits.NESTING:
+            self._refuse(event, f"it nests deeper than {limits.NESTING} levels", "flatten it")
+        elif kind is yaml.MappingStartEvent:
+            value = self._mapping(depth + 1)
+        else:
+            value = []
+            while type(item := self._next()) is not yaml.SequenceEndEvent:
+                value.append(self._value(item, depth + 1))
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _scalar(self, event: Any) -> Any:
+        if event.tag is None:
+            value = event.value if event.style else resolve(event.value)
+        else:
+            value = self._tagged(event)
+        if value == math.inf:
+            self._refuse(event, "JSON has no infinity or NaN", "quote it")
+        return value
+
+    def _tagged(self, event: Any) -> Any:
+        tag = event.tag.removeprefix(_TAG)
+        if tag in ("bool", "int", "float", "null"):
+            if isinstance(value := resolve(event.value), str):
+                self._refuse(event, f"this is no {tag}", "remove the tag")
+            return value
+        if tag == "binary":
+            try:
+                return base64.b64decode(event.value).decode()
+            except ValueError:
+                self._refuse(event, "this !!binary value is not text in base64", "remove the tag")
+        return event.value
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self._anchors:
+            self._refuse(event, "this alias has no anchor before it", "define the anchor, or quote the value")
+        value = self._anchors[event.anchor]
+        size, height = _measure(value)
+        self._expanded += size
+        if self._expanded > limits.ALIAS_CHARACTERS or depth + height > limits.NESTING:
+            self._refuse(event, "its aliases expand past the limit", "use fewer aliases of aliases")
+        return value
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        result: dict[str, Any] = {}
+        written: dict[str, Any] = {}
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key = self._value(event, depth)
+            if type(key) is not str:
+                if key is None or isinstance(key, dict | list):
+                    self._refuse(event, "this key is not text", "quote it, or render the template first")
+                key = json.dumps(key)
+            if key in written:
+                first = written[key].start_mark.line + 1
+                self._refuse(event, f"the key is already at {self._file}:{first}", "keep one of them", key)
+            value = self._value(self._next(), depth)
+            if key == "<<" and not getattr(event, "style", None):
+                self._merge(event, value, result, written)
+            else:
+                result[key], written[key] = value, event
+        return result
+
+    def _merge(self, event: Any, value: Any, result: dict[str, Any], written: dict[str, Any]) -> None:
+        for merged in reversed(value) if isinstance(value, list) else [value]:
+            if not isinstance(merged, dict):
+                self._refuse(event, "only maps can be merged", "merge a map, or a list of maps", "<<")
+            for key in written.keys() & merged.keys():
+                if merged[key] != result[key]:
+                    problem = "kubectl lets the << below replace it, where other tools do not"
+                    self._refuse(written[key], problem, "move the << above it", key)
+            result.update(merged)
+
+
+def _measure(value: Any) -> tuple[int, int]:
+    """Its size in characters, roughly, and how deep it nests."""
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if not isinstance(value, list):
+        return max(16, len(value) if isinstance(value, str) else 0), 0
+    parts = [_measure(item) for item in value]
+    return 16 + sum(size for size, _ in parts), 1 + max((height for _, height in parts), default=0)
+
+
+@lru_cache(maxsize=4)
+def _nodes(text: str) -> list[yaml.Node]:
+    try:
+        return list(yaml.compose_all(text, yaml.CBaseLoader))
+    except yaml.YAMLError:  # JSON that is not also YAML
+        return []
+
+
+def _find_line(text: str, number: int, line: int, path: FieldPath) -> int:
+    node = _nodes(text)[number] if path and number < len(_nodes(text)) else None
+    for part in path:
+        if isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
+            key = node = node.value[part]
+        elif isinstance(node, yaml.MappingNode) and (pairs := [p for p in node.value if p[0].value == part]):
+            key, node = pairs[0]
+        else:
+            break
+        line = key.start_mark.line + 1
+    return line

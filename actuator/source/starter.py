@@ -1,0 +1,51 @@
+"""The files of a new repo."""
+
+import re
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from actuator.model import marks
+from actuator.model.errors import UsageError, listing
+from actuator.model.objects import Body, digest
+from actuator.source.dump import dump
+
+_EDGE = "edge.kubestellar.io/v2alpha1"
+
+
+def template(name: str) -> str:
+    return (files("actuator.source") / "templates" / name).read_text(encoding="utf-8")
+
+
+def starter_files(contexts: Sequence[str]) -> dict[str, str]:
+    if not contexts:
+        raise UsageError("the kubeconfig has no context; add one, or leave out --from-kubeconfig")
+    names: dict[str, str] = {}
+    for context in contexts:
+        # Cloud contexts look like arn:aws:eks:region:account:cluster/name.
+        name = re.sub("[^a-z0-9]+", "-", context.lower().rpartition("/")[2])[-50:].strip("-") or "cluster"
+        names[f"{name}-{digest(context)[:4]}" if name in names else name] = context
+    result = {"actuator.yaml": template("actuator.yaml")}
+    for name, context in names.items():
+        annotations = {} if context == name else {"annotations": {marks.CONTEXT: context}}
+        selector = {"instanceSelector": {"matchLabels": {marks.NAME: name}}}
+        result[f"synctargets/{name}.yaml"] = _object("SyncTarget", {"name": name, **annotations}, {})
+        result[f"locations/{name}.yaml"] = _object("Location", {"name": name, "labels": {"site": name}}, selector)
+    result["placements/hello.yaml"] = template("placement.yaml").replace("SITE", next(iter(names)))
+    result["workloads/hello.yaml"] = template("workload.yaml")
+    return result
+
+
+def _object(kind: str, metadata: Body, spec: Body) -> str:
+    return dump({"apiVersion": _EDGE, "kind": kind, "metadata": metadata, "spec": spec})
+
+
+def write_new(folder: Path, contents: Mapping[str, str]) -> None:
+    if taken := [name for name in contents if (folder / name).exists()]:
+        raise UsageError(f"{folder} already has {listing(taken)}; nothing was written, so choose an empty folder")
+    try:
+        for name, text in contents.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"{error.filename} cannot be written: {error.strerror}") from error

@@ -1,0 +1,138 @@
+"""A tree of files, on disk or in a commit. Nothing outside it can be reached through it."""
+
+import hashlib
+import os
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from enum import Enum, auto
+from pathlib import Path
+
+from actuator.source import limits
+
+_MOST_LINKS = 40  # as on Linux
+
+
+class Unreadable(Exception):
+    """A path cannot be used. The caller knows which file named it."""
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        self.problem, self.remedy = problem, remedy
+
+
+class Type(Enum):
+    FILE = auto()
+    FOLDER = auto()
+    LINK = auto()
+    SUBMODULE = auto()
+
+
+class Tree(ABC):
+    """Paths are relative to the top of the git tree, which is "". `root` is the decisions repo in it."""
+
+    root: str
+
+    @abstractmethod
+    def entries(self, folder: str) -> Mapping[str, Type]: ...
+
+    @abstractmethod
+    def version(self, path: str) -> str:
+        """Changes whenever the file's content does."""
+
+    @abstractmethod
+    def _size(self, path: str) -> int: ...
+
+    @abstractmethod
+    def _content(self, path: str) -> bytes:
+        """A file's content, or a link's target."""
+
+    def read(self, path: str) -> bytes:
+        if self._size(path) > limits.FILE_BYTES:
+            raise Unreadable(f"it is larger than {limits.FILE_BYTES // 2**20} MiB", "split it")
+        return self._content(path)
+
+    def shown(self, path: str) -> str:
+        """The path as users know it: from the root."""
+        return posixpath.relpath(f"/{path}", f"/{self.root}") if self.root else path or "."
+
+    def find(self, folder: str, relative: str) -> tuple[str, Type]:
+        """Follows `..` and links from a folder to a file or folder."""
+        parts, todo, links, kind = folder.split("/") if folder else [], _steps(relative), 0, Type.FOLDER
+        while todo:
+            name = todo.pop()
+            if kind is not Type.FOLDER:
+                raise Unreadable("it does not exist", "correct the path")
+            if name == "..":
+                if not parts:
+                    raise _outside()
+                parts.pop()
+                continue
+            kind = self._type("/".join(parts), name)
+            if kind is Type.LINK:
+                if (links := links + 1) > _MOST_LINKS:
+                    raise Unreadable("its links form a loop", "remove one of them")
+                todo += _steps(os.fsdecode(self._content("/".join([*parts, name]))))
+                kind = Type.FOLDER
+            else:
+                parts.append(name)
+        return "/".join(parts), kind
+
+    def _type(self, folder: str, name: str) -> Type:
+        kind = self.entries(folder).get(name)
+        if kind is None:
+            raise Unreadable("it does not exist", "correct the path, or commit what it names")
+        if kind is Type.SUBMODULE:
+            raise Unreadable("it is a git submodule", "commit its files here, or leave it out of sources")
+        return kind
+
+
+def _steps(path: str) -> list[str]:
+    if path.startswith("/"):
+        raise _outside()
+    return [name for name in reversed(path.split("/")) if name not in ("", ".")]
+
+
+def _outside() -> Unreadable:
+    return Unreadable("it leads out of the repo", "copy what it names into the repo")
+
+
+class WorkingTree(Tree):
+    def __init__(self, top: Path, root: str) -> None:
+        self._top, self.root = top, root
+        self._entries: dict[str, dict[str, Type]] = {}
+        self._last = ("", b"")  # `version` and then `read` must see the same content
+
+    def entries(self, folder: str) -> Mapping[str, Type]:
+        if folder not in self._entries:
+            try:
+                self._entries[folder] = {
+                    entry.name: Type.LINK if entry.is_symlink() else Type.FOLDER if entry.is_dir() else Type.FILE
+                    for entry in os.scandir(self._top / folder)
+                    if entry.is_symlink() or entry.is_dir() or entry.is_file()
+                }
+            except OSError as error:
+                raise _unopened(error) from error
+        return self._entries[folder]
+
+    def version(self, path: str) -> str:
+        self._last = (path, self.read(path))
+        return hashlib.sha256(self._last[1]).hexdigest()
+
+    def _size(self, path: str) -> int:
+        try:
+            return (self._top / path).stat().st_size
+        except OSError as error:
+            raise _unopened(error) from error
+
+    def _content(self, path: str) -> bytes:
+        if self._last[0] == path:
+            return self._last[1]
+        file = self._top / path
+        try:
+            return os.fsencode(file.readlink()) if file.is_symlink() else file.read_bytes()
+        except OSError as error:
+            raise _unopened(error) from error
+
+
+def _unopened(error: OSError) -> Unreadable:
+    return Unreadable(f"it cannot be read ({error.strerror})", "check its permissions")
