@@ -1,0 +1,48 @@
+"""Objects that place themselves, with one of Nova's two annotations."""
+
+from collections import defaultdict
+
+from actuator.model import marks
+from actuator.model.errors import Faults, suggest
+from actuator.model.objects import Manifest
+from actuator.model.plan import Group, GroupId
+from actuator.plan.draft import Draft, selects_nothing
+from actuator.plan.fleet import Fleet
+from actuator.plan.objects import Objects
+from actuator.plan.spread import Spread
+
+KIND = "Annotation"
+
+
+def annotated_drafts(objects: Objects, fleet: Fleet, faults: Faults) -> list[Draft]:
+    alike = defaultdict(list)
+    for manifest in objects.all:
+        keys = [key for key in (marks.NOVA_CLUSTER, marks.NOVA_SPREAD) if key in manifest.annotations]
+        if len(keys) > 1:
+            path = ("metadata", "annotations", keys[1])
+            faults.error(manifest.where, path, f"{keys[0]} is set too", "keep one of them")
+        if keys:
+            alike[keys[0], manifest.annotations[keys[0]], manifest.id.home].append(manifest)
+    return [_draft(*key, members, fleet, faults) for key, members in alike.items()]
+
+
+def _draft(key: str, value: str, namespace: str, members: list[Manifest], fleet: Fleet, faults: Faults) -> Draft:
+    where, path = members[0].where, ("metadata", "annotations", key)
+    listed, _, mode = value.partition("::") if key == marks.NOVA_SPREAD else (value, "", "Duplicate")
+    names = sorted({name.strip() for name in listed.split(",")}) if key == marks.NOVA_SPREAD else [value]
+    if mode not in ("", "Divide", "Duplicate") or ":" in listed:
+        faults.error(where, path, f"{value!r} is not valid", 'write "a,b" or "a,b::Duplicate"')
+    for name in names:
+        if name not in fleet.clusters:
+            faults.warn(where, path, f"there is no SyncTarget {name}", suggest(name, fleet.clusters))
+    found = [name for name in names if name in fleet.clusters and name not in fleet.draining]
+    spread = Spread(where.at(*path), mode != "Duplicate", {name: [name] for name in found}, dict.fromkeys(found, 1))
+    group = Group(
+        GroupId(KIND, f"{key}={value}", namespace),
+        tuple(members),
+        policies=(),
+        where=spread.where,
+        clusters=spread.clusters,
+        pending="" if found else selects_nothing(f"the annotation {key}"),
+    )
+    return Draft(group, spread)

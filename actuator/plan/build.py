@@ -1,0 +1,77 @@
+"""Puts the plan together."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from actuator.model.errors import Faults
+from actuator.model.kinds import Decision, EdgePlacement, SchedulePolicy
+from actuator.model.objects import Manifest, ObjectId
+from actuator.model.plan import Group, Plan
+from actuator.model.repo import Repo
+from actuator.plan.annotated import annotated_drafts
+from actuator.plan.decisions import decided, match_decisions
+from actuator.plan.draft import Draft
+from actuator.plan.edge import edge_drafts
+from actuator.plan.fleet import Fleet
+from actuator.plan.objects import Objects
+from actuator.plan.schedule import schedule_drafts
+from actuator.plan.tailor import Tailor
+
+
+def make_plan(repo: Repo) -> Plan:
+    """Raises InvalidRepo, with the faults of reading and planning together."""
+    faults = Faults()
+    faults.extend(repo.faults)
+    fleet, objects = Fleet(repo, faults), Objects(repo)
+
+    # Strongest first: each gets only the objects that those before it left.
+    drafts = annotated_drafts(objects, fleet, faults)
+    drafts += schedule_drafts(repo.all(SchedulePolicy), _members(drafts), objects, fleet, faults)
+    drafts += edge_drafts(repo.all(EdgePlacement), _members(drafts), objects, fleet, faults)
+    drafts.sort(key=lambda draft: (draft.group.id, draft.group.members[0].id, draft.group.clusters))
+
+    decisions, stale = match_decisions(repo.all(Decision), [draft.group for draft in drafts], faults)
+    drafts = [
+        replace(draft, group=_with_namespaces(decided(draft.group, decisions.get(draft.group.id)), objects))
+        for draft in drafts
+    ]
+    groups = tuple(map(Tailor(repo, drafts, fleet, faults).tailored, drafts))
+    _refuse_clashes(groups, faults)
+    faults.raise_errors()
+
+    placed = {manifest for group in groups for manifest in (*group.members, *group.namespaces)}
+    unplaced = tuple(manifest for manifest in repo.manifests if manifest not in placed)
+    for manifest in unplaced:
+        faults.warn(manifest.where, (), f"nothing places {manifest.id}", "select it with a placement, or remove it")
+    return Plan(repo, fleet.clusters, groups, unplaced, tuple(stale), tuple(sorted(set(faults.warnings))))
+
+
+def _members(drafts: list[Draft]) -> set[Manifest]:
+    return {member for draft in drafts for member in draft.group.members}
+
+
+def _with_namespaces(group: Group, objects: Objects) -> Group:
+    needed = dict.fromkeys(namespace for member in group.members for namespace in objects.namespaces_of(member))
+    own = {member.id for member in group.members}
+    return replace(group, namespaces=tuple(namespace for namespace in needed if namespace.id not in own))
+
+
+def _refuse_clashes(groups: Iterable[Group], faults: Faults) -> None:
+    reach: dict[ObjectId, dict[Manifest, list[Iterable[str]]]] = defaultdict(lambda: defaultdict(list))
+    for group in groups:
+        for member in (*group.members, *group.namespaces):
+            if member not in group.variants:
+                reach[member.id][member].append(group.clusters)
+                continue
+            for cluster in group.clusters:
+                for variant in group.render(member, cluster):
+                    reach[variant.manifest.id][member].append([cluster])
+    for object_id, by_manifest in reach.items():
+        first_on: dict[str, Manifest] = {}
+        for manifest in sorted(by_manifest, key=lambda item: item.where) if len(by_manifest) > 1 else ():
+            clusters = sorted(set().union(*by_manifest[manifest]))
+            shared = [name for name in clusters if first_on.setdefault(name, manifest) is not manifest]
+            if shared:
+                problem = f"{object_id} is also at {first_on[shared[0]].where}, and both would reach {shared[0]}"
+                faults.error(manifest.where, ("metadata", "name"), problem, "rename or remove one")

@@ -1,0 +1,47 @@
+"""Gives each group that lands on one cluster the cluster that its Decision names."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from actuator.model.errors import Faults, listing
+from actuator.model.kinds import Decision
+from actuator.model.plan import Group, GroupId
+
+
+def match_decisions(
+    decisions: list[Decision], groups: list[Group], faults: Faults
+) -> tuple[dict[GroupId, Decision], list[Decision]]:
+    """The Decisions by group, and those whose group is gone."""
+    names = defaultdict(set)
+    for group in groups:
+        if group.candidates or group.pending:
+            names[group.id.kind, group.id.policy].add(group.id.name)
+    matched: dict[GroupId, Decision] = {}
+    stale = []
+    for decision in decisions:
+        policy, name = decision.spec.policy, decision.spec.group
+        known = names[policy.kind, policy.name]
+        if name is None and len(known) == 1:
+            [name] = known
+        if name is None or name not in known:
+            stale.append(decision)
+            problem = f"{policy.kind} {policy.name} has no {f'group {name}' if name else 'single group'} to place"
+            remedy = f"name one of {listing(sorted(known))}, or delete the file" if any(known) else "delete the file"
+            faults.warn(decision.where, ("spec", "group"), problem, remedy)
+        elif (first := matched.setdefault(GroupId(policy.kind, policy.name, name), decision)) is not decision:
+            faults.error(decision.where, ("spec",), f"{first.where} decides the same group", "delete one of them")
+    return matched, stale
+
+
+def decided(group: Group, decision: Decision | None) -> Group:
+    candidates = group.all_candidates
+    if len(candidates) == 1:
+        return replace(group, clusters=candidates, decision=decision)
+    if not candidates:
+        return replace(group, decision=decision) if decision else group
+    if decision is None:
+        return replace(group, pending=f"no Decision chooses among {listing(candidates)}")
+    if decision.spec.target not in candidates:
+        pending = f"its Decision names {decision.spec.target}, which is not among {listing(candidates)}"
+        return replace(group, pending=pending, decision=decision)
+    return replace(group, clusters=(decision.spec.target,), decision=decision)

@@ -1,0 +1,127 @@
+"""EdgePlacements: every selected object goes to every cluster of every selected Location."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from actuator.model import marks
+from actuator.model.errors import Faults
+from actuator.model.kinds import EdgePlacement
+from actuator.model.kinds.kubestellar import Downsync, NonNamespacedObjects
+from actuator.model.objects import Manifest
+from actuator.model.plan import BARE, Group, GroupId
+from actuator.plan.draft import Draft, selects_nothing
+from actuator.plan.fleet import Fleet
+from actuator.plan.objects import Objects, labels_of
+
+
+@dataclass(frozen=True, eq=False)
+class _Reach:
+    placement: EdgePlacement
+    locations: frozenset[str]
+    clusters: tuple[str, ...]
+
+
+def edge_drafts(
+    placements: list[EdgePlacement], taken: set[Manifest], objects: Objects, fleet: Fleet, faults: Faults
+) -> list[Draft]:
+    drafts = []
+    reaches_of: dict[Manifest, list[_Reach]] = defaultdict(list)
+    by_selectors: dict[str, tuple[frozenset[str], tuple[str, ...]]] = {}  # many placements share theirs
+    for placement in placements:
+        selectors = placement.spec.location_selectors
+        if (key := repr(selectors)) not in by_selectors:
+            locations = frozenset(fleet.locations(selectors))
+            by_selectors[key] = locations, tuple(sorted(fleet.at(locations)))
+        reach = _Reach(placement, *by_selectors[key])
+        selected = select(placement, objects)
+        if not selected:
+            faults.warn(placement.where, ("spec",), "it selects no object", "compare its selectors with the labels")
+        members = selected - taken
+        if reach.clusters and marks.PICK not in placement.annotations:
+            for member in members:
+                reaches_of[member].append(reach)
+        elif members:
+            drafts.append(_one_group(reach, objects.ordered(members)))
+    return drafts + _by_namespace(reaches_of, objects)
+
+
+def _one_group(reach: _Reach, members: tuple[Manifest, ...]) -> Draft:
+    placement = reach.placement
+    group = Group(
+        GroupId(placement.kind, placement.name, ""),
+        members,
+        (placement,),
+        placement.where,
+        candidates=(reach.clusters,) if reach.clusters else (),
+        pending="" if reach.clusters else selects_nothing(placement),
+    )
+    return Draft(group, locations=reach.locations)
+
+
+def _by_namespace(reaches_of: dict[Manifest, list[_Reach]], objects: Objects) -> list[Draft]:
+    """A namespace's objects that share the same clusters move as one group."""
+    alike: dict[tuple[str, tuple[_Reach, ...]], list[Manifest]] = defaultdict(list)
+    for manifest, reaches in reaches_of.items():
+        alike[manifest.id.home, tuple(reaches)].append(manifest)
+    joined: dict[tuple[str, tuple[str, ...]], tuple[set[_Reach], list[Manifest]]] = {}
+    for (namespace, some), manifests in alike.items():
+        clusters = some[0].clusters if len(some) == 1 else tuple(sorted({c for r in some for c in r.clusters}))
+        all_reaches, members = joined.setdefault((namespace, clusters), (set(), []))
+        all_reaches.update(some)
+        members += manifests
+    drafts = []
+    for (namespace, clusters), (all_reaches, members) in joined.items():
+        first, *others = sorted(all_reaches, key=lambda reach: reach.placement.name)
+        placements = tuple(reach.placement for reach in (first, *others))
+        group_id = GroupId("EdgePlacement", "+".join(placement.name for placement in placements), namespace)
+        group = Group(group_id, objects.ordered(members), placements, first.placement.where, clusters)
+        locations = first.locations.union(*(r.locations for r in others)) if others else first.locations
+        drafts.append(Draft(group, locations=locations))
+    return drafts
+
+
+def select(placement: EdgePlacement, objects: Objects) -> set[Manifest]:
+    found: set[Manifest] = set()
+    if selector := placement.namespace_selector:
+        namespaces = objects.namespaces([selector])
+        found |= objects.inside(namespaces) | {item for item in namespaces if item.where is not BARE}
+    for entry in placement.spec.non_namespaced_objects:
+        found.update(item for item in objects.cluster_scoped if _is_listed(item, entry, objects))
+    for clause in placement.spec.downsync or ():
+        found.update(downsynced(clause, objects))
+    return found
+
+
+def _among(value: str, names: tuple[str, ...]) -> bool:
+    return value in names or "*" in names
+
+
+def _is_listed(manifest: Manifest, entry: NonNamespacedObjects, objects: Objects) -> bool:
+    return (
+        manifest.id.api_group == entry.api_group
+        and _among(objects.plural(manifest), entry.resources)
+        and (
+            _among(manifest.id.name, entry.resource_names)
+            or any(selector.matches(labels_of(manifest)) for selector in entry.label_selectors)
+        )
+    )
+
+
+def downsynced(clause: Downsync, objects: Objects) -> Iterable[Manifest]:
+    narrowed: list[set[Manifest]] = []
+    if clause.namespaces and "*" not in clause.namespaces:
+        narrowed.append({item for name in clause.namespaces for item in objects.by_namespace[name]})
+    if clause.namespace_selectors:
+        narrowed.append(objects.inside(objects.namespaces(clause.namespace_selectors)))
+        if any(selector.matches({}) for selector in clause.namespace_selectors):
+            narrowed[-1].update(objects.cluster_scoped)
+    if clause.label_selectors:
+        narrowed.append(objects.by_labels.select_any(clause.label_selectors))
+    return (
+        manifest
+        for manifest in (set.intersection(*narrowed) if narrowed else objects.all)
+        if clause.api_group in (None, manifest.id.api_group)
+        and (not clause.resources or _among(objects.plural(manifest), clause.resources))
+        and (not clause.object_names or _among(manifest.id.name, clause.object_names))
+    )

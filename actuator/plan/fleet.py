@@ -1,0 +1,104 @@
+"""The clusters, and which of them a selector reaches."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from actuator.model import marks
+from actuator.model.errors import Faults
+from actuator.model.kinds import Kind, Location, SyncTarget
+from actuator.model.objects import Labels, dig_map
+from actuator.model.plan import Cluster, NodeShape
+from actuator.model.quantity import Resources, parse_resources
+from actuator.model.repo import Repo
+from actuator.model.selectors import LabelIndex, Selector
+
+T = TypeVar("T")
+
+
+class Fleet:
+    def __init__(self, repo: Repo, faults: Faults) -> None:
+        targets = repo.all(SyncTarget)
+        by_own_labels = LabelIndex({target.name: own_labels(target) for target in targets})
+        locations = repo.all(Location)
+        self._locations = LabelIndex({location.name: location.metadata.labels for location in locations})
+        self._clusters_at: dict[str, set[str]] = {}
+        locations_of = defaultdict(list)
+        for location in locations:
+            names = by_own_labels.select(location.selector) if location.selector else set()
+            self._clusters_at[location.name] = names
+            for name in names:
+                locations_of[name].append(location)
+            if not names:
+                path = ("spec", "instanceSelector")
+                faults.warn(location.where, path, "it selects no SyncTarget", "compare it with their labels")
+        self.clusters = {target.name: _cluster(target, locations_of[target.name], faults) for target in targets}
+        self._by_labels = LabelIndex({name: cluster.labels for name, cluster in self.clusters.items()})
+        self.draining = {name for name, cluster in self.clusters.items() if cluster.draining}
+
+    def locations(self, selectors: Iterable[Selector]) -> set[str]:
+        return self._locations.select_any(selectors)
+
+    def at(self, locations: Iterable[str]) -> set[str]:
+        return set().union(*(self._clusters_at[name] for name in locations)) - self.draining
+
+    def select(self, selector: Selector) -> set[str]:
+        return self._by_labels.select(selector) - self.draining
+
+
+def own_labels(target: SyncTarget) -> Labels:
+    return {**target.metadata.labels, marks.NAME: target.name}
+
+
+def annotated(item: Kind, key: str, read: Callable[[str], T], default: T, remedy: str, faults: Faults) -> T:
+    """An annotation's value, which `read` refuses with a ValueError."""
+    if key in item.annotations:
+        try:
+            return read(item.annotations[key])
+        except (ValueError, TypeError):
+            faults.error(item.where, ("metadata", "annotations", key), "this value is not valid", remedy)
+    return default
+
+
+def _cluster(target: SyncTarget, locations: list[Location], faults: Faults) -> Cluster:
+    inherited: Labels = {}
+    for location in reversed(locations):  # where Locations disagree, the first by name wins
+        inherited |= location.metadata.labels
+    context = target.annotations.get(marks.CONTEXT)
+    shapes = 'write JSON like [{"allocatable": {"cpu": "4", "memory": "16Gi"}, "max": 10}]'
+    return Cluster(
+        name=target.name,
+        sync_target=target,
+        labels=inherited | own_labels(target),
+        locations=tuple(locations),
+        contexts=(context,) if context else (target.name, f"kind-{target.name}"),
+        draining=marks.is_set(target.annotations.get(marks.DRAINING)),
+        paused=marks.is_set(target.annotations.get(marks.PAUSED)),
+        wave=annotated(target, marks.WAVE, int, 0, 'write a whole number, like "1"', faults),
+        cost=annotated(target, marks.COST, _cost, 1.0, 'write a number from 0 up, like "2.5"', faults),
+        allocatable=_allocatable(target, faults),
+        node_shapes=annotated(target, marks.NODE_SHAPES, _node_shapes, (), shapes, faults),
+    )
+
+
+def _cost(text: str) -> float:
+    if not 0 <= (cost := float(text)) < math.inf:
+        raise ValueError(text)
+    return cost
+
+
+def _node_shapes(text: str) -> tuple[NodeShape, ...]:
+    shapes = tuple(map(NodeShape.model_validate, json.loads(text)))
+    for shape in shapes:
+        parse_resources(shape.allocatable)
+    return shapes
+
+
+def _allocatable(target: SyncTarget, faults: Faults) -> Resources:
+    try:
+        return parse_resources(dig_map(target.status, "allocatable"))
+    except ValueError as error:
+        faults.error(target.where, ("status", "allocatable"), *str(error).split("; ", 1))
+        return {}

@@ -1,0 +1,103 @@
+"""PlacementPolicies: one workload becomes two, with opposite node affinity."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from actuator.model import catalog, marks
+from actuator.model.errors import FieldPath, InvalidRepo
+from actuator.model.kinds import PlacementPolicy
+from actuator.model.objects import AUTOSCALER, Body, Manifest, dig, dig_map, dig_maps, put, without
+from actuator.model.plan import Cause, Variant
+from actuator.plan.sizes import Size, resized
+
+MATCHING, OTHER = "matching", "other"
+_SPLITTABLE = (("apps", "Deployment"), ("apps", "ReplicaSet"))
+_UPSTREAM_SCHEDULER = "placement-policy-plugins-scheduler"
+_OPPOSITE = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
+_REQUIRED = ("requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+_PREFERRED = ("preferredDuringSchedulingIgnoredDuringExecution",)
+
+
+class Pools:
+    def __init__(self, policies: list[PlacementPolicy]) -> None:
+        self._by_namespace = defaultdict(list)
+        for policy in sorted(policies, key=lambda p: (-p.spec.weight, p.spec.enforcement_mode != "Strict", p.name)):
+            self._by_namespace[policy.metadata.namespace].append(policy)
+
+    def matching(self, workload: Manifest) -> list[PlacementPolicy]:
+        """Strongest first."""
+        policies = self._by_namespace.get(workload.id.namespace)
+        if not policies or workload.id.group_kind not in catalog.WORKLOADS:
+            return []
+        labels = dig_map(workload.body, *_template(workload), "metadata", "labels")
+        return [policy for policy in policies if policy.spec.pod_selector.matches(labels)]
+
+
+def split(variant: Variant, workload: Manifest, size: Size | None, policy: PlacementPolicy) -> tuple[Variant, ...]:
+    """Splits a workload, or the autoscaler of one. Raises InvalidRepo."""
+    manifest, target = variant.manifest, policy.spec.policy
+    if size is None or workload.id.group_kind not in _SPLITTABLE:
+        return (variant,) if manifest.id.group_kind == AUTOSCALER else (_whole(variant, size, policy),)
+    sizes = {MATCHING: size.map(target.on_matching_nodes), OTHER: size.map(lambda n: n - target.on_matching_nodes(n))}
+    shares = {**variant.shares, **{f"/{pool}": part.count(manifest) for pool, part in sizes.items()}}
+    variants = []
+    for pool, part in sizes.items():
+        if half := resized(manifest, part):
+            cause = Cause(f"{policy} puts {part.count(half)} on {pool} nodes", policy.where)
+            variants.append(Variant(_half(half, pool, policy), shares, (*variant.causes, cause)))
+    return tuple(variants)
+
+
+def _whole(variant: Variant, size: Size | None, policy: PlacementPolicy) -> Variant:
+    manifest = variant.manifest
+    # A DaemonSet's pods cannot be counted here, so only 0% and 100% are sure to be none or all.
+    total = max(size.replicas, size.most, 1) if size else 100 if manifest.id.kind == "DaemonSet" else 1
+    on = policy.spec.policy.on_matching_nodes(total)
+    if 0 < on < total:
+        problem = f"{manifest.id} cannot be split between node pools"
+        remedy = "use 0% or 100%, or narrow podSelector to Deployments and ReplicaSets"
+        raise InvalidRepo(policy.where.fault(("spec", "policy", "targetSize"), problem, remedy))
+    pool = MATCHING if on else OTHER
+    body = _with_affinity(manifest.body, _template(manifest), pool, policy)
+    cause = Cause(f"{policy} puts it on {pool} nodes", policy.where)
+    return Variant(replace(manifest, body=body), variant.shares, (*variant.causes, cause))
+
+
+def _half(manifest: Manifest, pool: str, policy: PlacementPolicy) -> Manifest:
+    name = f"{manifest.id.name}-{pool}"
+    body = put(put(manifest.body, ("metadata", "name"), name), ("metadata", "labels", marks.POOL), pool)
+    if manifest.id.group_kind == AUTOSCALER:
+        target = ("spec", "scaleTargetRef", "name")
+        body = put(body, target, f"{dig(body, *target)}-{pool}")
+    else:
+        body = put(body, ("spec", "selector", "matchLabels", marks.POOL), pool)
+        body = put(body, ("spec", "template", "metadata", "labels", marks.POOL), pool)
+        body = _with_affinity(body, _template(manifest), pool, policy)
+    return replace(manifest, id=manifest.id._replace(name=name), body=body)
+
+
+def _template(workload: Manifest) -> FieldPath:
+    paths: dict[str, FieldPath] = {"Pod": (), "CronJob": ("spec", "jobTemplate", "spec", "template")}
+    return paths.get(workload.id.kind, ("spec", "template"))
+
+
+def _with_affinity(body: Body, template: FieldPath, pool: str, policy: PlacementPolicy) -> Body:
+    pod = dig_map(body, *template, "spec")
+    if pod.get("schedulerName") == _UPSTREAM_SCHEDULER:
+        pod = without(pod, "schedulerName")
+    wanted = [r.model_dump(mode="json", exclude_defaults=True) for r in policy.spec.node_selector.requirements]
+    # Terms are ORed and their expressions ANDed, so "not (a and b)" takes one term for each.
+    terms = [wanted] if pool == MATCHING else [[{**r, "operator": _OPPOSITE[r["operator"]]}] for r in wanted]
+    strict = policy.spec.enforcement_mode == "Strict"
+    path = ("affinity", "nodeAffinity", *(_REQUIRED if strict else _PREFERRED))
+    had = dig_maps(pod, *path)
+    if strict:
+        combined = [
+            {**old, "matchExpressions": [*dig_maps(old, "matchExpressions"), *term]}
+            for old in had or [{}]
+            for term in terms
+        ]
+    else:
+        combined = [*had, *({"weight": 100, "preference": {"matchExpressions": term}} for term in terms)]
+    result: Body = put(body, (*template, "spec"), put(pod, path, combined))
+    return result

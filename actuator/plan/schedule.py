@@ -1,0 +1,127 @@
+"""SchedulePolicies: which one claims each object, and how its objects form groups."""
+
+from collections import defaultdict
+
+from actuator.model import marks
+from actuator.model.errors import Faults, suggest
+from actuator.model.kinds import SchedulePolicy
+from actuator.model.kinds.nova import KindFilter
+from actuator.model.objects import Manifest
+from actuator.model.plan import Group, GroupId
+from actuator.model.selectors import Selector
+from actuator.model.workloads import is_workload
+from actuator.plan.draft import Draft, selects_nothing
+from actuator.plan.fleet import Fleet, annotated
+from actuator.plan.objects import Objects
+from actuator.plan.spread import spread_of
+
+_CLUSTER_SCOPED = "(cluster)"  # no namespace or label value can look like this
+
+
+def schedule_drafts(
+    policies: list[SchedulePolicy], taken: set[Manifest], objects: Objects, fleet: Fleet, faults: Faults
+) -> list[Draft]:
+    claimed = _claims(policies, taken, objects, faults)
+    drafts = []
+    for policy in policies:
+        tiers = _tiers(policy, fleet, faults)
+        spread = spread_of(policy, {name for tier in tiers for name in tier}, fleet, faults)
+        clusters, candidates = (spread.clusters, ()) if spread else ((), tiers)
+        pending = "" if clusters or candidates else selects_nothing(policy)
+        for name, members in _groups(policy, objects.ordered(claimed[policy.name]), faults).items():
+            group_id = GroupId(policy.kind, policy.name, name)
+            group = Group(group_id, objects.ordered(members), (policy,), policy.where, clusters, pending, candidates)
+            drafts.append(Draft(group, spread))
+    return drafts
+
+
+def select(policy: SchedulePolicy, objects: Objects) -> set[Manifest]:
+    selectors = policy.spec.resource_selectors
+    found = objects.inside(objects.namespaces([policy.spec.namespace_selector]))
+    # Only a selector that names a label claims cluster-scoped objects, or "everything in my namespace" would.
+    by_label = objects.by_labels.select_any(s for s in selectors.label_selectors if not s.is_empty)
+    if selectors.label_selectors and not any(selector.is_empty for selector in selectors.label_selectors):
+        found &= by_label
+    found.update(manifest for manifest in by_label if not manifest.id.namespace)
+    if selectors.kinds:
+        return {item for item in found if any(_is_of_kind(item, kind) for kind in selectors.kinds)}
+    return found
+
+
+def _is_of_kind(manifest: Manifest, kind: KindFilter) -> bool:
+    api_group = "" if kind.group == "core" else kind.group
+    return manifest.id.kind == kind.kind and api_group in (None, manifest.id.api_group)
+
+
+def _claims(
+    policies: list[SchedulePolicy], taken: set[Manifest], objects: Objects, faults: Faults
+) -> dict[str, list[Manifest]]:
+    priority = {
+        policy.name: annotated(policy, marks.PRIORITY, int, 0, 'write a whole number, like "10"', faults)
+        for policy in policies
+    }
+    winner: dict[Manifest, SchedulePolicy] = {}
+    claimed: dict[str, list[Manifest]] = defaultdict(list)
+    for policy in sorted(policies, key=lambda policy: -priority[policy.name]):
+        selected = select(policy, objects)
+        if not selected:
+            faults.warn(policy.where, ("spec",), "it selects no object", "compare its selectors with the labels")
+        tied = set()
+        for manifest in objects.ordered(selected - taken):
+            first = winner.setdefault(manifest, policy)
+            if first is policy:
+                claimed[policy.name].append(manifest)
+            elif priority[first.name] == priority[policy.name] and first.name not in tied:
+                tied.add(first.name)
+                problem = f"{policy} and {first} ({first.where}) both claim {manifest.id}"
+                remedy = f"narrow a selector, or annotate one with a higher {marks.PRIORITY}"
+                faults.error(policy.where, ("spec", "resourceSelectors"), problem, remedy)
+    return claimed
+
+
+def _tiers(policy: SchedulePolicy, fleet: Fleet, faults: Faults) -> tuple[tuple[str, ...], ...]:
+    """The selected clusters, in order of preference."""
+    spec = policy.spec
+    ordered = spec.ordered_cluster_selector or Selector()
+    selected = fleet.select(spec.cluster_selector)
+    if not ordered.is_empty:
+        selected &= fleet.select(ordered)
+    if single := spec.assignment.single_cluster:
+        selected &= {single}
+        if single not in fleet.clusters:
+            problem = f"there is no SyncTarget {single}"
+            faults.warn(policy.where, ("spec", "assignment"), problem, suggest(single, fleet.clusters))
+    orders = [requirement for requirement in ordered.match_expressions if requirement.operator == "In"]
+    tiers = defaultdict(list)
+    for name in sorted(selected):
+        labels = fleet.clusters[name].labels
+        tiers[tuple(order.values.index(labels[order.key]) for order in orders)].append(name)
+    return tuple(tuple(tiers[rank]) for rank in sorted(tiers))
+
+
+def _groups(policy: SchedulePolicy, members: tuple[Manifest, ...], faults: Faults) -> dict[str, list[Manifest]]:
+    key = policy.spec.group_by.label_key
+    if policy.spec.group_scheduling and not key:
+        problem = "this older form makes all its objects one group"
+        faults.warn(policy.where, ("spec", "groupScheduling"), problem, "use groupBy.labelKey")
+        return {"": list(members)} if members else {}
+    groups: dict[str, list[Manifest]] = defaultdict(list)
+    groups_in: dict[str, set[str]] = defaultdict(set)  # of workloads, by namespace
+    supporting = []
+    for member in members:
+        name = member.labels.get(key)
+        if policy.spec.spread_constraints:
+            groups[name or member.id.home or _CLUSTER_SCOPED].append(member)
+        elif is_workload(member):
+            name = name or "/".join(filter(None, (member.id.namespace, member.id.kind.lower(), member.id.name)))
+            groups[name].append(member)
+            groups_in[member.id.namespace].add(name)
+            groups_in[""].add(name)  # a cluster-scoped object may serve any of them
+        elif name:
+            groups[name].append(member)
+        else:
+            supporting.append(member)
+    for member in supporting:
+        for name in groups_in[member.id.home] or [member.id.home or _CLUSTER_SCOPED]:
+            groups[name].append(member)
+    return groups
