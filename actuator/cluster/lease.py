@@ -1,0 +1,104 @@
+"""The Lease that admits one writer to a cluster."""
+
+import asyncio
+import secrets
+import socket
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+
+from actuator.cluster.api import Api
+from actuator.cluster.errors import Refused, Unreachable
+from actuator.model import marks
+from actuator.model.errors import Failure
+from actuator.model.objects import Body, dig, dig_map
+
+_LEASES = f"/apis/coordination.k8s.io/v1/namespaces/{marks.SYSTEM_NAMESPACE}/leases"
+_NAME = "writer"
+_IDENTITY = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+
+
+class Busy(Exception):
+    """Another writer holds the Lease."""
+
+
+@asynccontextmanager
+async def holding_lease(api: Api, seconds: int) -> AsyncIterator[None]:
+    """Raises Busy. The block is cancelled, with Unreachable, before the Lease could pass to anyone else."""
+    lease = _Lease(api, seconds)
+    # Well inside the duration, because others judge expiry by a clock that ticks in whole seconds.
+    trusted = seconds * 0.6
+    started = time.monotonic()
+    await lease.take()
+
+    async def renew(deadline: asyncio.Timeout) -> None:
+        while True:
+            await asyncio.sleep(seconds / 5)
+            asked = time.monotonic()
+            try:
+                await lease.write(lease.holder)
+                deadline.reschedule(asked + trusted)
+            except Busy:
+                return deadline.reschedule(0)
+            except Failure:
+                continue
+
+    try:
+        async with asyncio.timeout_at(started + trusted) as deadline:
+            renewing = asyncio.create_task(renew(deadline))
+            try:
+                yield
+            finally:
+                renewing.cancel()
+    except TimeoutError:
+        raise Unreachable("the Lease was lost, so writing stopped; the next sync carries on") from None
+    finally:
+        with suppress(Failure, Busy, TimeoutError):  # it expires anyway
+            await asyncio.wait_for(lease.write(""), 2)
+
+
+class _Lease:
+    def __init__(self, api: Api, seconds: int) -> None:
+        self._api, self._seconds = api, seconds
+        self.holder = f"{_IDENTITY}-{secrets.token_hex(2)}"
+        self._version = ""
+
+    async def take(self) -> None:
+        found = await self._api.get(f"{_LEASES}/{_NAME}")
+        spec = dig_map(found, "spec")
+        if spec.get("holderIdentity") and spec.get("renewTime"):
+            renewed = datetime.fromisoformat(spec["renewTime"]).timestamp()
+            if self._api.time <= renewed + spec.get("leaseDurationSeconds", 0):
+                raise Busy(f"{spec['holderIdentity']} is writing to it")
+        if found is None:
+            await self._ensure_namespace()
+        self._version = dig(found, "metadata", "resourceVersion") or ""
+        await self.write(self.holder)
+
+    async def _ensure_namespace(self) -> None:
+        if await self._api.get(f"/api/v1/namespaces/{marks.SYSTEM_NAMESPACE}") is None:
+            with suppress(Refused):  # if it matters, creating the Lease says so
+                await self._api.request("POST", "/api/v1/namespaces", {"metadata": {"name": marks.SYSTEM_NAMESPACE}})
+
+    async def write(self, holder: str) -> None:
+        now = datetime.fromtimestamp(self._api.time, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        body: Body = {
+            "metadata": {"name": _NAME, "resourceVersion": self._version},
+            "spec": {"holderIdentity": holder, "leaseDurationSeconds": self._seconds, "renewTime": now},
+        }
+        try:
+            found = await self._api.request(
+                *(("PUT", f"{_LEASES}/{_NAME}") if self._version else ("POST", _LEASES)), body
+            )
+        except Refused as error:
+            if error.status != 409:
+                raise
+            # The conflict may be with a write of ours whose answer was lost.
+            found = await self._api.get(f"{_LEASES}/{_NAME}") or {}
+            if dig(found, "spec", "holderIdentity") != self.holder:
+                raise Busy("another writer took its Lease") from None
+            self._version = found["metadata"]["resourceVersion"]
+            await self.write(holder)
+        else:
+            self._version = found["metadata"]["resourceVersion"]

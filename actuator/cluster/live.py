@@ -1,0 +1,69 @@
+"""Reads live objects with a few lists for each kind, instead of a request for each object."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from actuator.cluster.api import Api
+from actuator.cluster.concurrency import for_each
+from actuator.cluster.discovery import Discovery, Resource
+from actuator.cluster.errors import Refused
+from actuator.model import marks
+from actuator.model.live import Live
+from actuator.model.objects import AUTOSCALER, NAMESPACE, Body, GroupKind, ObjectId
+from actuator.model.workloads import scale_target
+from actuator.steps.health import has_health
+
+_FEW = 3  # objects that are cheaper to ask for by name than to look for among everyone's
+
+
+async def read_live(api: Api, discovery: Discovery, owner: str, api_versions: Mapping[ObjectId, str]) -> Live:
+    """Reads the given objects, whoever owns them, and all Namespaces and autoscalers."""
+    wanted: dict[GroupKind, dict[ObjectId, str]] = defaultdict(dict, {NAMESPACE: {}, AUTOSCALER: {}})
+    for object_id, api_version in api_versions.items():
+        wanted[object_id.group_kind][object_id] = api_version
+    objects: dict[ObjectId, Body] = {}
+    unreadable: dict[GroupKind, str] = {}
+    with_status: set[GroupKind] = set()
+
+    async def read(kind: GroupKind) -> None:
+        if path := {NAMESPACE: "/api/v1/namespaces", AUTOSCALER: "/apis/autoscaling/v2/horizontalpodautoscalers"}.get(
+            kind
+        ):
+            # Brakes and autoscalers bear on every other kind, so without them nothing may be written.
+            objects.update(_by_id(kind, await api.list(path)))
+            return
+        try:
+            if resource := await discovery.find_any_version(max(wanted[kind].values()), kind[1]):
+                objects.update(await _read_kind(api, resource, kind, owner, set(wanted[kind])))
+                with_status.update([kind] if resource.has_status else [])
+        except Refused as error:
+            unreadable[kind] = f"{kind[1]} objects cannot be read: {error}"
+
+    await for_each(wanted, read)
+    autoscalers = {key: scale_target(body) for key, body in objects.items() if key.group_kind == AUTOSCALER}
+    return Live(objects, unreadable, autoscalers, frozenset(with_status), api.time)
+
+
+async def _read_kind(
+    api: Api, resource: Resource, kind: GroupKind, owner: str, ids: set[ObjectId]
+) -> dict[ObjectId, Body]:
+    whole = has_health(kind)
+    found = _by_id(kind, await api.list(resource.path, {"labelSelector": f"{marks.OWNER}={owner}"}, not whole))
+    # The rest are new, or lost their marker, or are someone else's.
+    missing = {key for key in ids - found.keys() if bool(key.namespace) == resource.namespaced}
+    if len(missing) > _FEW:
+        everyones = _by_id(kind, await api.list(resource.path, metadata_only=True))
+        missing &= everyones.keys()
+        if not whole:
+            return found | {key: everyones[key] for key in missing}
+
+    async def fetch(key: ObjectId) -> None:
+        if body := await api.get(resource.path_of(key)):
+            found[key] = body
+
+    await for_each(missing, fetch)
+    return found
+
+
+def _by_id(kind: GroupKind, items: list[Body]) -> dict[ObjectId, Body]:
+    return {ObjectId(*kind, item["metadata"].get("namespace", ""), item["metadata"]["name"]): item for item in items}

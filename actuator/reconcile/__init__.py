@@ -1,0 +1,1 @@
+"""Brings clusters to what a commit says."""

@@ -1,0 +1,65 @@
+"""One connection for each cluster, kept from pass to pass."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from actuator.cluster.api import Api
+from actuator.cluster.kubeconfig import Context, Kubeconfig, in_cluster_context
+from actuator.model.errors import Failure, UsageError, listing
+from actuator.model.plan import Cluster
+
+
+class Connections:
+    def __init__(self, kubeconfig: str | None, timeout: float, inside: str | None = None) -> None:
+        """`inside` names the cluster that this process runs in, which is then the only one that it reaches."""
+        self._path, self._timeout, self._inside = kubeconfig, timeout, inside
+        self._own = in_cluster_context() if inside else None
+        self.kubeconfig = None if inside else Kubeconfig(kubeconfig)
+        self._apis: dict[str, Api] = {}
+        self._retired: list[Api] = []
+
+    async def __aenter__(self) -> "Connections":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for api in (*self._apis.values(), *self._retired):
+            await api.close()
+
+    async def reload(self) -> None:
+        """Takes up a rotated kubeconfig. Connections that the last one replaced are idle by now."""
+        self.kubeconfig = Kubeconfig(self._path)
+        while self._retired:
+            await self._retired.pop().close()
+
+    def _context(self, cluster: Cluster) -> Context:
+        if self.kubeconfig:
+            return self.kubeconfig.context(cluster.contexts)
+        if self._own and cluster.name == self._inside:
+            return self._own
+        raise Failure("it is not the cluster that this agent runs in")
+
+    def reaches(self, cluster: Cluster) -> bool:
+        try:
+            return bool(self._context(cluster))
+        except Failure:
+            return False
+
+    def api(self, cluster: Cluster) -> Api:
+        context, known = self._context(cluster), self._apis.get(cluster.name)
+        if known is None or known.context != context:
+            self._retired += [known] if known else []
+            self._apis[cluster.name] = Api(context, self._timeout)
+        return self._apis[cluster.name]
+
+    def refuse_twins(self, clusters: Iterable[Cluster]) -> None:
+        """Twins behind different addresses are caught later, by the name in the inventory."""
+        by_server = defaultdict(list)
+        for cluster in filter(self.reaches, clusters):
+            context = self._context(cluster)
+            by_server[context.server, context.cluster.get("proxy-url")].append(cluster.name)
+        for (server, _), names in by_server.items():
+            if len(names) > 1:
+                raise UsageError(
+                    f"the SyncTargets {listing(names)} are one cluster ({server}), and would prune each "
+                    "other's objects; remove one, or correct its context"
+                )

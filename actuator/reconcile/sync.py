@@ -1,0 +1,163 @@
+"""A pass: every cluster at once, each on its own."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from actuator.cluster.inventory import Stored, read_inventory
+from actuator.cluster.lease import Busy, holding_lease
+from actuator.model.errors import Failure
+from actuator.model.report import Report
+from actuator.model.step import Action, Reason, Step
+from actuator.reconcile.connections import Connections
+from actuator.reconcile.execute import Execution, intended
+from actuator.reconcile.guards import check_identity, check_order
+from actuator.reconcile.outcome import Options, Outcome
+from actuator.reconcile.release import Release, Releases
+from actuator.reconcile.reports import Reports
+from actuator.reconcile.state import State
+from actuator.steps import Approvals, steps
+from actuator.steps.report import notices
+
+
+@dataclass
+class Reconciler:
+    releases: Releases
+    connections: Connections
+    reports: Reports
+    options: Options = field(default_factory=Options)
+    progress: Callable[[int, int], None] = lambda done, found: None  # counts writes
+
+    async def sync(self, release: Release, names: Iterable[str], frozen: str = "") -> list[Outcome]:
+        """With a reason in `frozen`, nothing is deleted."""
+        peers: dict[str, _ClusterPass] = {}
+        peers.update({name: _ClusterPass(self, release, name, peers, frozen) for name in names})
+        return await asyncio.gather(*(peer.run() for peer in peers.values()))
+
+
+class _ClusterPass:
+    """Applies first. Then, as the reports that it needs come in, it finishes the steps that waited for them."""
+
+    def __init__(
+        self, reconciler: Reconciler, release: Release, name: str, peers: dict[str, "_ClusterPass"], frozen: str
+    ) -> None:
+        self._reconciler, self._options = reconciler, reconciler.options
+        self._release, self._name, self._peers, self._frozen = release, name, peers, frozen
+        self._outcome = Outcome(name)
+        self._reports: dict[str, Report] = {}
+        self._applied = asyncio.Event()
+
+    async def run(self) -> Outcome:
+        try:
+            await self._run()
+        except Busy as busy:
+            self._outcome.blocked = str(busy)
+        except Failure as error:
+            self._outcome.error = str(error)
+        finally:
+            self._applied.set()
+        return self._outcome
+
+    async def _run(self) -> None:
+        api = self._reconciler.connections.api(self._release.plan.clusters[self._name])
+        stored = await read_inventory(api, self._release.owner, self._name)
+        await self._check(stored)
+        self._state = await State.read(api, self._name, stored, self._release.plan)
+        await self._advance()
+        self._applied.set()
+        asked = {self._name}
+        asking: dict[str, asyncio.Task[Report | None]] = {}
+        try:
+            while awaited := {name for step in self._outcome.left for name in step.awaits}:
+                asking |= {name: asyncio.create_task(self._report_of(name)) for name in awaited - asked}
+                asked |= awaited
+                if not (tasks := [asking[name] for name in awaited & asking.keys()]):
+                    break
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                for name in [name for name, task in asking.items() if task.done()]:
+                    self._accept(asking.pop(name).result())
+                await self._advance()
+        finally:
+            for task in asking.values():
+                task.cancel()
+
+    async def _check(self, stored: Stored) -> None:
+        if not self._options.adopt:
+            check_identity(stored.inventory, self._name, self._release, self._reconciler.releases)
+        if not self._options.rollback:
+            await check_order(stored.inventory, self._release, self._reconciler.releases)
+
+    async def _report_of(self, name: str) -> Report | None:
+        if peer := self._peers.get(name):
+            await peer._applied.wait()
+            return peer._outcome.report
+        return await self._reconciler.reports.get(name, self._release)
+
+    def _accept(self, report: Report | None) -> None:
+        git = self._reconciler.releases.checkout.git
+        # After --rollback a descendant is what we are leaving, so it proves nothing.
+        exact = report is not None and report.commit == self._release.commit
+        if report and (exact or (not self._options.rollback and git.is_ancestor(self._release.commit, report.commit))):
+            self._reports[report.cluster] = report
+
+    def _steps(self) -> list[Step]:
+        release, state, options = self._release, self._state, self._options
+        if state.inventory.commit == release.commit:
+            self._reports[self._name] = state.report()
+        approvals = Approvals.in_repo(release.plan.repo, options.allow_deletes, options.adopt)
+        found = steps(release.plan, state.inventory, state.live, self._reports, approvals, release.commit)
+        if self._frozen:
+            return [
+                Step(Action.WAIT, step.id, Reason.FROZEN, step.entry, self._frozen)
+                if step.action is Action.DELETE
+                else step
+                for step in found
+            ]
+        return found
+
+    def _writes(self, todo: list[Step]) -> list[Step]:
+        """Each object is written at most once in a pass."""
+        tried = {step.id for step in self._outcome.done} | self._outcome.refused.keys()
+        return [step for step in todo if step.writes and step.id not in tried]
+
+    def _has_work(self, todo: list[Step]) -> bool:
+        if self._options.dry_run or self._release.plan.clusters[self._name].paused:
+            return False
+        if self._writes(todo):
+            return True
+        entries = self._state.stored.inventory.entries
+        settled = [replace(s, action=Action.KEEP, entry=entries.get(s.id)) if s.writes else s for s in todo]
+        return intended(self._state, settled, self._release.commit) != self._state.stored.inventory
+
+    async def _advance(self) -> None:
+        """Writes until nothing more can be done with the reports at hand."""
+        todo = self._steps()
+        if self._has_work(todo):
+            async with holding_lease(self._state.api, self._options.lease_seconds):
+                todo = await self._write(todo)
+        outcome = self._outcome
+        outcome.left = [step for step in todo if step.id not in outcome.refused]
+        outcome.refused |= {step.id: step.detail for step in todo if step.reason is Reason.UNREADABLE}
+        outcome.report = self._state.report().model_copy(update={"notices": notices(outcome.left)})
+
+    async def _write(self, todo: list[Step]) -> list[Step]:
+        state, release = self._state, self._release
+        stored = await read_inventory(state.api, release.owner, self._name, state.stored)
+        await self._check(stored)
+        if stored is not state.stored:  # someone wrote before we had the Lease, so all that we know is stale
+            self._state = await State.read(state.api, self._name, stored, release.plan)
+            self._reports.clear()
+            todo = self._steps()
+        while self._has_work(todo):
+            writes = self._writes(todo)
+            self._reconciler.progress(0, len(writes))
+            await Execution(self._state, self._done).run(intended(self._state, todo, release.commit), writes)
+            todo = self._steps()
+        return todo
+
+    def _done(self, step: Step, error: str) -> None:
+        if error:
+            self._outcome.refused[step.id] = error
+        else:
+            self._outcome.done.append(step)
+        self._reconciler.progress(1, 0)

@@ -1,0 +1,151 @@
+"""The steps for inventory entries that the plan no longer puts on the cluster.
+
+They are judged against the current plan alone, so skipped commits, force-pushes and restarts change nothing.
+"""
+
+from dataclasses import replace
+
+from actuator.model import catalog, marks
+from actuator.model.inventory import Entry
+from actuator.model.objects import CLAIM, CRD, NAMESPACE, Body, ObjectId, dig
+from actuator.model.plan import Group
+from actuator.model.step import Action, Reason, Step
+from actuator.steps.ownership import is_ours, is_shared
+from actuator.steps.situation import Situation
+
+_KEPT_BY_DEFAULT = (NAMESPACE, CRD, CLAIM, ("", "PersistentVolume"))
+_SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease", marks.SYSTEM_NAMESPACE)
+
+
+def leftover_steps(wanted: list[Step], situation: Situation) -> list[Step]:
+    wanted_ids = {step.id for step in wanted}
+    entries = [entry for key, entry in situation.inventory.entries.items() if key not in wanted_ids]
+    entries.sort(key=lambda entry: (-catalog.stage(entry.id), entry.id))
+    staying = {entry.id: step for entry in entries if (step := _stays(entry._replace(leftover=True), situation))}
+    going = [_with_uid(entry, situation) for entry in entries if entry.id not in staying]
+    over_budget = _is_over_budget(going, len(staying), situation)
+    steps = [*staying.values(), *(_goes(entry, over_budget, situation) for entry in going)]
+    return _keeping_what_is_used(steps, wanted, situation)
+
+
+def _with_uid(entry: Entry, situation: Situation) -> Entry:
+    return entry._replace(leftover=True, uid=situation.live.objects[entry.id]["metadata"]["uid"])
+
+
+def _stays(entry: Entry, situation: Situation) -> Step | None:
+    """The step for a leftover that is not up for deletion at all."""
+    live = situation.live.objects.get(entry.id)
+    if error := situation.live.unreadable.get(entry.id.group_kind):
+        return Step(Action.WAIT, entry.id, Reason.UNREADABLE, entry, error)
+    if live is None:
+        return Step(Action.KEEP, entry.id, Reason.FORGOTTEN, None, "it is gone")
+    if not is_ours(entry, live, situation.inventory.owner):
+        return Step(Action.KEEP, entry.id, Reason.FORGOTTEN, None, "it is someone else's now")
+    if live["metadata"].get("deletionTimestamp"):
+        return Step(Action.WAIT, entry.id, Reason.TERMINATING, entry, "it is being deleted")
+    if pending := [group.pending for group in situation.plan.groups_of(entry.origin) if group.pending]:
+        return Step(Action.KEEP, entry.id, Reason.PENDING, entry, pending[0])
+    if why := _protection(entry, live, situation.inventory.owner):
+        return Step(Action.KEEP, entry.id, Reason.PROTECTED, entry, why)
+    return None
+
+
+def _protection(entry: Entry, live: Body, owner: str) -> str:
+    if entry.id.group_kind == NAMESPACE and (entry.id.name in _SYSTEM_NAMESPACES or is_shared(live, owner)):
+        return "others need it"
+    annotation = dig(live, "metadata", "annotations", marks.PRUNE)
+    if entry.prune is False or annotation == "false":
+        return f'it has {marks.PRUNE}: "false"'
+    if entry.id.group_kind in _KEPT_BY_DEFAULT and annotation != "true":
+        return f'a {entry.id.kind} goes only with {marks.PRUNE}: "true"'
+    return ""
+
+
+def _planned(origin: ObjectId, situation: Situation) -> dict[str, list[Group]]:
+    """The clusters that the object is on now, with the groups that it is in there."""
+    found: dict[str, list[Group]] = {}
+    for group in situation.plan.groups_of(origin):
+        for cluster in group.clusters:
+            found.setdefault(cluster, []).append(group)
+    return found
+
+
+def _counts_against_budget(entry: Entry, situation: Situation) -> bool:
+    planned = _planned(entry.origin, situation)
+    draining = situation.plan.clusters[situation.cluster].draining
+    return len(planned) < entry.copies and not (planned and draining)
+
+
+def _is_over_budget(going: list[Entry], staying: int, situation: Situation) -> bool:
+    budget = situation.plan.repo.settings.deletion_budget
+    removals = sum(
+        _counts_against_budget(entry, situation) and not situation.approvals.release(situation.cluster, entry)
+        for entry in going
+    )
+    return removals > budget.objects and removals * 100 > budget.percent * (len(situation.inventory.entries) - staying)
+
+
+def _goes(entry: Entry, over_budget: bool, situation: Situation) -> Step:
+    planned = _planned(entry.origin, situation)
+    is_move = len(planned) >= entry.copies
+    wait = _wait_for_copies(entry, planned, entry.copies if is_move else 1, situation)
+    if not situation.approvals.release(situation.cluster, entry):
+        held = entry._replace(held=entry.held or situation.commit)
+        remedy = "release it with actuator approve"
+        if is_move and entry.stateful and situation.cluster not in planned and (entry.held or not wait):
+            return Step(Action.HOLD, entry.id, Reason.STATEFUL, held, f"its group has data here; {remedy}")
+        if entry.held or (over_budget and _counts_against_budget(entry, situation)):
+            return Step(Action.HOLD, entry.id, Reason.BUDGET, held, f"over the deletion budget; {remedy}")
+    if wait:
+        return replace(wait, reason=Reason.MOVED if is_move else Reason.REMOVED)
+    if brake := situation.paused_by(entry.id):
+        return Step(Action.HOLD, entry.id, Reason.PAUSED, entry, brake)
+    return Step(Action.DELETE, entry.id, Reason.MOVED if is_move else Reason.REMOVED, entry)
+
+
+def _wait_for_copies(entry: Entry, planned: dict[str, list[Group]], needed: int, situation: Situation) -> Step | None:
+    """Make before break."""
+    groups = situation.plan.groups_of(entry.origin)
+    missing = [cluster for cluster in sorted(planned) if not situation.is_ready(cluster, planned[cluster])]
+    with_shares = {cluster for group in groups for cluster in group.with_shares}
+    if with_shares or len(planned) - len(missing) >= needed:
+        # Enough copies are ready. But divided replicas all count, and so does what replaces it right here.
+        missing = [cluster for cluster in missing if cluster in with_shares or cluster == situation.cluster]
+    if not missing:
+        return None
+    return Step(
+        Action.WAIT, entry.id, Reason.MOVED, entry, situation.waiting_for(missing, groups), awaits=tuple(missing)
+    )
+
+
+def _keeping_what_is_used(steps: list[Step], wanted: list[Step], situation: Situation) -> list[Step]:
+    """Supporting objects stay with a workload that stays, and a Namespace or CRD with what is in it."""
+    kept = [
+        step.entry
+        for step in (*steps, *(step for step in wanted if step.entry and not step.entry.groups))
+        if step.entry
+        and step.entry.workload
+        and step.action is not Action.DELETE
+        and step.reason is not Reason.PROTECTED
+    ]
+    by_namespace = {entry.id.namespace: entry.id for entry in kept}
+    by_group = {key: entry.id for entry in kept for key in entry.groups}
+    remaining = [step.id for step in (*wanted, *steps) if step.entry]
+
+    def user(entry: Entry) -> ObjectId | None:
+        if entry.id.group_kind == NAMESPACE:
+            return next((other for other in remaining if other.namespace == entry.id.name), None)
+        if entry.id.group_kind == CRD:
+            spec = situation.live.objects[entry.id].get("spec")
+            kind = (dig(spec, "group"), dig(spec, "names", "kind"))
+            return next((other for other in remaining if other.group_kind == kind), None)
+        if entry.workload:
+            return None
+        return by_namespace.get(entry.id.namespace) or next((by_group[k] for k in entry.groups if k in by_group), None)
+
+    return [
+        Step(Action.WAIT, step.id, Reason.IN_USE, step.entry, f"{other} is still here")
+        if step.action is Action.DELETE and step.entry and (other := user(step.entry))
+        else step
+        for step in steps
+    ]
