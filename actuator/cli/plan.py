@@ -1,0 +1,110 @@
+"""validate, plan and render: they need no cluster."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from actuator.cli.options import Branch, Folder, Output, Repo, Rev, Targets, option
+from actuator.model.errors import InvalidRepo, UsageError, counted
+from actuator.model.plan import Plan
+from actuator.plan import make_plan
+from actuator.source.checkout import Checkout, LocalCheckout, open_checkout
+from actuator.views.plan import fault_json, plan_json, show_plan, show_warnings, summary
+from actuator.views.render import stream, write_folders
+from actuator.views.terminal import note, say, say_json
+
+
+def plan_at(checkout: Checkout, rev: str | None) -> Plan:
+    return make_plan(checkout.load(checkout.resolve(rev) if rev else None))
+
+
+def validate(
+    repo: Repo = ".",
+    branch: Branch = None,
+    path: Folder = "",
+    rev: Rev = None,
+    strict: Annotated[bool, option("--strict", "Fail on warnings too.")] = False,
+    output: Output = "text",
+) -> None:
+    """List every fault in the repo."""
+    try:
+        found = plan_at(open_checkout(repo, branch, path), rev)
+    except InvalidRepo as error:
+        if output == "json":
+            say_json({"valid": False, "errors": [fault_json(fault) for fault in error.errors], "warnings": []})
+        raise
+    if output == "json":
+        say_json({"valid": True, "errors": [], "warnings": [fault_json(fault) for fault in found.warnings]})
+    else:
+        show_warnings(found.warnings, most=None)
+        say(f"valid: {summary(found)}, {counted(len(found.warnings), 'warning')}")
+    if strict and found.warnings:
+        raise typer.Exit(2)
+
+
+def plan(
+    repo: Repo = ".",
+    branch: Branch = None,
+    path: Folder = "",
+    rev: Rev = None,
+    watch: Annotated[bool, option("--watch", "Show it again whenever a file changes.")] = False,
+    output: Output = "text",
+) -> None:
+    """Show which namespace goes to which Location."""
+    checkout = open_checkout(repo, branch, path)
+    if watch:
+        _watch(checkout, rev, output)
+    else:
+        _show(plan_at(checkout, rev), output)
+
+
+def _show(found: Plan, output: str) -> None:
+    if output == "json":
+        say_json(plan_json(found))
+    else:
+        show_plan(found)
+        show_warnings(found.warnings)
+
+
+def _watch(checkout: Checkout, rev: str | None, output: str) -> None:
+    import watchfiles
+
+    if rev or not isinstance(checkout, LocalCheckout):
+        raise UsageError("--watch follows a working tree; leave out --rev, and give --repo a folder")
+    shown = False
+    # The first, empty, round comes once the watch is in place, so that no edit can slip by.
+    for changes in watchfiles.watch(checkout.top, rust_timeout=200, yield_on_timeout=True):
+        if changes or not shown:
+            shown = True
+            try:
+                _show(plan_at(checkout, None), output)
+            except InvalidRepo as error:
+                note(error, "red")
+            note("Watching for changes; Ctrl-C ends it.")
+
+
+def render(
+    repo: Repo = ".",
+    branch: Branch = None,
+    path: Folder = "",
+    rev: Rev = None,
+    target: Targets = None,
+    out: Annotated[Path | None, option("--out", "Write a folder for each cluster here.")] = None,
+    output: Output = "text",
+) -> None:
+    """Print one cluster's manifests, or write those of all."""
+    if out is None and len(target or ()) != 1:
+        raise UsageError("say what to render: one --target NAME, or --out DIR for all clusters")
+    found = plan_at(open_checkout(repo, branch, path), rev)
+    names = [found.cluster(name).name for name in target or found.clusters]
+    if out:
+        write_folders(found, names, out)
+        note(f"Wrote {counted(len(names), 'cluster')} to {out}.")
+    elif output == "json":
+        items = [copy.manifest.body for copy in found.render(names[0])]
+        print(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent=2))
+    else:
+        print(stream(found, names[0]), end="")
+    show_warnings(found.warnings)

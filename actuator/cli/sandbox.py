@@ -1,0 +1,50 @@
+"""sandbox up, sandbox down and demo."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from actuator.cli.options import option
+from actuator.views.terminal import note, say
+
+app = typer.Typer(help="Real Kubernetes clusters on this machine.", no_args_is_help=True)
+
+Dir = Annotated[Path, option("--dir", "The sandbox's own folder.")]
+Provider = Annotated[Literal["local", "kind"], option("--provider", "local needs no Docker.")]
+
+
+@app.command()
+def up(
+    names: Annotated[list[str] | None, typer.Argument(help="The clusters; otherwise wlc-1 and wlc-2.")] = None,
+    node: Annotated[
+        list[str] | None, option("--node", "A node, like wlc-1:cpu=4,memory=8Gi,label:pool=spot. Can be repeated.")
+    ] = None,
+    provider: Provider = "local",
+    folder: Dir = Path(".sandbox"),
+) -> None:
+    """Start clusters, and print the path of their kubeconfig."""
+    from actuator import sandbox
+    from actuator.sandbox.shape import parse_shapes
+
+    shapes = parse_shapes(names or ["wlc-1", "wlc-2"], node or [])
+    note(f"Starting {', '.join(shape.name for shape in shapes)}...")
+    say(sandbox.up(folder, shapes, provider))
+
+
+@app.command()
+def down(folder: Dir = Path(".sandbox")) -> None:
+    """Stop the clusters, and delete the sandbox's folder."""
+    from actuator import sandbox
+
+    note("Stopped." if sandbox.down(folder) else f"There is no sandbox in {folder}.")
+
+
+def demo(
+    keep: Annotated[bool, option("--keep", "Leave the clusters and the repo in place.")] = False,
+    provider: Provider = "local",
+) -> None:
+    """Show the whole loop on real local clusters."""
+    from actuator.sandbox.demo import run_demo
+
+    run_demo(provider, keep)

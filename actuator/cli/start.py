@@ -1,0 +1,39 @@
+"""init and schema: help with writing a repo."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from actuator.cli.options import Kubeconfig, option
+from actuator.source.schema import json_schema
+from actuator.source.starter import starter_files, write_new
+from actuator.views.terminal import note, say
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path(),
+    from_kubeconfig: Annotated[
+        bool, option("--from-kubeconfig", "A SyncTarget and a Location for each context.")
+    ] = False,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Write a starter repo."""
+    contexts = ["wlc-1", "wlc-2"]
+    if from_kubeconfig or kubeconfig:
+        from actuator.cluster.kubeconfig import Kubeconfig as Contexts
+
+        contexts = Contexts(kubeconfig).one_context_a_server()
+    files = starter_files(contexts)
+    write_new(folder, files)
+    for name in files:
+        say(folder / name)
+    note("Next: run actuator plan, commit the files, and run actuator sync.")
+
+
+def schema(
+    kind: Annotated[str | None, typer.Argument(help="One kind, or actuator.yaml; otherwise any kind.")] = None,
+) -> None:
+    """Print a JSON Schema, for completion in editors."""
+    print(json.dumps(json_schema(kind), indent=2))

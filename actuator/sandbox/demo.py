@@ -1,0 +1,103 @@
+"""The demo: real commands, on a temporary copy of the example fleet and real local clusters."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from actuator import sandbox
+from actuator.model.errors import Failure
+from actuator.model.objects import dig_map
+from actuator.plan import make_plan
+from actuator.source.checkout import LocalCheckout
+from actuator.views.terminal import say
+
+_FLEET = Path(__file__).parent / "fleet"
+
+
+def run_demo(provider: sandbox.Provider, keep: bool) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    folder = Path(tempfile.mkdtemp(prefix="actuator-demo-"))
+    try:
+        _Demo(folder).run(provider, keep)
+    except BaseException:
+        keep = False
+        raise
+    finally:
+        if not keep:
+            sandbox.down(folder / "sandbox")
+            shutil.rmtree(folder)
+
+
+class _Demo:
+    def __init__(self, folder: Path) -> None:
+        self._repo, self._sandbox = folder / "fleet", folder / "sandbox"
+        self._online = False
+        # Nothing of the user's may steer it: not their options, their git settings or their kubeconfig.
+        self._env = {key: value for key, value in os.environ.items() if not key.startswith(("ACTUATOR_", "GIT_"))}
+        self._env |= {"GIT_CONFIG_GLOBAL": os.devnull, "KUBECONFIG": str(self._sandbox / "kubeconfig")}
+
+    def run(self, provider: sandbox.Provider, keep: bool) -> None:
+        shutil.copytree(_FLEET, self._repo)
+        self._git("init", "--initial-branch=main")
+        self._git("config", "user.name", "demo")
+        self._git("config", "user.email", "demo@localhost")
+        self._commit("Describe the fleet")
+        self._start(provider, keep)
+
+        _title("The plan is a function of one commit")
+        self._actuator("plan")
+        self._sync("Sync it")
+
+        _title("Move the checkout pilot to the other store: one line")
+        placement = self._repo / "placements/checkout.yaml"
+        placement.write_text(placement.read_text().replace("site: harbour", "site: uptown"))
+        self._commit("Move the checkout pilot uptown")
+        self._actuator("plan")
+        self._sync("The new copy turns ready before the old one goes")
+
+        if keep:
+            _title("Still running" if self._online else "Kept")
+            say(f"export KUBECONFIG={self._env['KUBECONFIG']}\ncd {self._repo}")
+            say(f"actuator sandbox down --dir {self._sandbox}  # when you are done")
+
+    def _start(self, provider: sandbox.Provider, keep: bool) -> None:
+        _title("Start three Kubernetes clusters")
+        shapes = []
+        for name, cluster in make_plan(LocalCheckout(self._repo).load(None)).clusters.items():
+            node = sandbox.SimulatedNode(resources=dig_map(cluster.sync_target.status, "allocatable"))
+            shapes.append(sandbox.ClusterShape(name=name, nodes=(node,)))
+        try:
+            sandbox.up(self._sandbox, shapes, provider, tied=not keep)
+            self._online = True
+        except Failure as error:
+            say(f"No cluster can start here: {error}\nShowing the half that needs none.", "yellow")
+
+    def _sync(self, title: str) -> None:
+        if self._online:
+            _title(title)
+            self._actuator("sync", "--wait")
+
+    def _commit(self, message: str) -> None:
+        self._git("add", "--all")
+        self._git("commit", "--message", message)
+
+    def _git(self, *args: str) -> None:
+        subprocess.run(["git", *args], cwd=self._repo, env=self._env, check=True, stdout=subprocess.DEVNULL)
+
+    def _actuator(self, *args: str) -> None:
+        say(f"$ actuator {shlex.join(args)}", "cyan")
+        sys.stdout.flush()
+        if status := subprocess.run(
+            [sys.executable, "-m", "actuator", *args], cwd=self._repo, env=self._env
+        ).returncode:
+            raise Failure(f"actuator {args[0]} ended with status {status}")
+
+
+def _title(text: str) -> None:
+    say(f"\n== {text}", "bold")
+    sys.stdout.flush()

@@ -1,0 +1,108 @@
+"""The process that runs a local sandbox. Its children share its process group, and all end together."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+from actuator.cluster.api import Api
+from actuator.model.errors import Failure
+from actuator.sandbox import nodes
+from actuator.sandbox.control_plane import ETCD, ControlPlane, kubeconfig
+from actuator.sandbox.local import LOCK, ORDER, READY
+from actuator.sandbox.shape import ClusterShape
+
+_START_SECONDS = 300
+
+
+class Supervisor:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._order = json.loads((folder / ORDER).read_text())
+        self._ready = False
+        self._tasks = asyncio.TaskGroup()
+
+    async def run(self) -> None:
+        shapes = [ClusterShape.model_validate(shape) for shape in self._order["clusters"]]
+        planes = [ControlPlane(shape.name, self._folder / "clusters" / shape.name) for shape in shapes]
+        async with self._tasks:
+            self._tasks.create_task(self._watch_parent())
+            self._keep_running(self._folder, "etcd", ETCD)
+            starting = asyncio.Semaphore(4)  # more at once miss their own start-up deadlines on a small machine
+            async with asyncio.timeout(_START_SECONDS):
+                await asyncio.gather(*(self._start(*pair, starting) for pair in zip(planes, shapes, strict=True)))
+            self._announce(planes)
+
+    def _announce(self, planes: list[ControlPlane]) -> None:
+        (self._folder / "kubeconfig").touch(0o600)
+        (self._folder / "kubeconfig").write_text(kubeconfig(planes))
+        (self._folder / READY).touch()
+        self._ready = True
+
+    async def _start(self, plane: ControlPlane, shape: ClusterShape, starting: asyncio.Semaphore) -> None:
+        async with starting:
+            plane.write_files()
+            self._keep_running(plane.folder, "kube-apiserver", plane.api_server)
+            api = await _once_served(plane, "/api/v1/namespaces/default")
+            self._keep_running(plane.folder, "kube-controller-manager", plane.controller_manager)
+            self._keep_running(plane.folder, "kube-scheduler", plane.scheduler)
+            await nodes.register(api, shape)
+            self._tasks.create_task(nodes.simulate(api))
+            await (await _once_served(plane, "/api/v1/namespaces/default/serviceaccounts/default")).close()
+
+    def _keep_running(self, folder: Path, program: str, arguments: list[str]) -> None:
+        self._tasks.create_task(self._restarting(folder / program, [self._order["programs"][program], *arguments]))
+
+    async def _restarting(self, stem: Path, command: list[str]) -> None:
+        log = stem.with_suffix(".log")
+        while True:
+            with log.open("ab") as output:
+                # Children hold the lock too, so that `down` finds them even if this process was killed.
+                process = await asyncio.create_subprocess_exec(
+                    *command, cwd=self._folder, stdout=output, stderr=output, close_fds=False, env=_ENVIRONMENT
+                )
+            stem.with_suffix(".pid").write_text(str(process.pid))
+            await process.wait()
+            if not self._ready:
+                raise Failure(f"{stem.name} ended: {log.read_text(errors='replace').strip()[-500:]}")
+            await asyncio.sleep(1)
+
+    async def _watch_parent(self) -> None:
+        while (self._folder / LOCK).exists():
+            if os.getppid() != self._order["parent"] and (self._order["tied"] or not self._ready):
+                break
+            await asyncio.sleep(0.2)
+        raise Failure("its owner or its folder is gone")
+
+
+_ENVIRONMENT = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if os.uname().machine in ("arm64", "aarch64") else {}
+
+
+async def _once_served(plane: ControlPlane, path: str) -> Api:
+    while True:
+        api = Api(plane.context, timeout=5)
+        with suppress(Failure):
+            if await api.get(path):
+                return api
+        await api.close()
+        await asyncio.sleep(0.1)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: os.killpg(0, signal.SIGKILL))
+    try:
+        asyncio.run(Supervisor(Path(sys.argv[1])).run())
+    except* (Failure, OSError) as errors:
+        print(str(errors.exceptions[0]) or f"it was not ready in {_START_SECONDS} s", flush=True)
+    except* Exception:  # noqa: BLE001
+        traceback.print_exc()
+    finally:
+        os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Shows a plan, and faults."""
+
+from collections.abc import Sequence
+
+from actuator.model.errors import Fault, counted, listing
+from actuator.model.objects import Body, ObjectId
+from actuator.model.plan import Group, Plan
+from actuator.model.workloads import is_workload
+from actuator.views.matrix import all_columns, matrix
+from actuator.views.terminal import note, say, say_table, width
+
+
+def fault_json(fault: Fault) -> Body:
+    where = {"file": fault.where.file, "line": fault.where.line}
+    return {**where, "field": fault.field, "problem": fault.problem, "remedy": fault.remedy}
+
+
+def object_json(object_id: ObjectId) -> Body:
+    return dict(zip(("apiGroup", "kind", "namespace", "name"), object_id, strict=True))
+
+
+def show_warnings(warnings: Sequence[Fault], most: int | None = 20) -> None:
+    for warning in warnings[:most]:
+        note(f"warning: {warning}", "yellow")
+    if most is not None and len(warnings) > most:
+        note(f"and {counted(len(warnings) - most, 'more warning')}; actuator validate lists them all", "yellow")
+
+
+def summary(plan: Plan) -> str:
+    counts = {"object": len(plan.repo.manifests), "group": len(plan.groups), "cluster": len(plan.clusters)}
+    pending = f", {len(plan.pending)} pending" if plan.pending else ""
+    return ", ".join(counted(number, noun) for noun, number in counts.items()) + pending
+
+
+def show_plan(plan: Plan) -> None:
+    rows, columns = matrix(plan), all_columns(plan)
+    if rows and max(map(len, ["namespace", *rows])) + sum(len(column) + 2 for column in columns) <= width():
+        say_table(["namespace", *columns], ([name, *(row.get(c, "·") for c in columns)] for name, row in rows.items()))
+    elif rows:
+        say_table(["namespace", "locations"], ([name, listing(row, 3) or "none"] for name, row in rows.items()))
+    if plan.groups:
+        say()
+        say_table(["group", "objects", "clusters"], ([g.id, len(g.members), _destination(g)] for g in plan.groups))
+        say()
+    say(summary(plan))
+
+
+def shares_of(group: Group) -> dict[ObjectId, dict[str, int]]:
+    """The replicas of each divided workload, by cluster."""
+    found = {}
+    for member, by_cluster in group.variants.items():
+        first = next((variants[0] for variants in by_cluster.values() if variants), None)
+        if first and is_workload(member) and (shares := {k: v for k, v in first.shares.items() if k[0] != "/"}):
+            found[member.id] = shares
+    return found
+
+
+def _destination(group: Group) -> str:
+    if group.pending:
+        return f"pending: {group.pending}"
+    if shares := shares_of(group).values():
+        return listing((f"{name} ({sum(share[name] for share in shares)})" for name in group.clusters), 3)
+    if group.decision and len(group.all_candidates) > 1:
+        return f"{group.clusters[0]} ({'pinned' if group.decision.spec.pinned else 'decided'})"
+    return listing(group.clusters, 3)
+
+
+def plan_json(plan: Plan) -> Body:
+    return {
+        "clusters": [
+            {"name": name, "locations": [item.name for item in c.locations], "draining": c.draining, "wave": c.wave}
+            for name, c in plan.clusters.items()
+        ],
+        "namespaces": matrix(plan),
+        "groups": [
+            {
+                "name": str(group.id),
+                "policy": {"kind": group.id.kind, "name": group.id.policy},
+                "group": group.id.name,
+                "source": str(group.where),
+                "objects": [object_json(member.id) for member in group.members],
+                "clusters": group.clusters,
+                "candidates": group.all_candidates,
+                "shares": {str(key): shares for key, shares in shares_of(group).items()},
+                "pending": group.pending or None,
+            }
+            for group in plan.groups
+        ],
+        "unplaced": [object_json(manifest.id) for manifest in plan.unplaced],
+        "warnings": [fault_json(warning) for warning in plan.warnings],
+    }

@@ -1,0 +1,46 @@
+"""Writes rendered manifests."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from actuator.model.errors import UsageError
+from actuator.model.objects import Manifest
+from actuator.model.plan import Plan
+from actuator.source.dump import dump
+
+_FILE = "manifests.yaml"
+_HEADER = "# Written by actuator render.\n"
+
+
+def _document(manifest: Manifest) -> str:
+    return "---\n" + dump(manifest.body)
+
+
+def stream(plan: Plan, cluster: str, document: Callable[[Manifest], str] = _document) -> str:
+    return "".join(document(copy.manifest) for copy in plan.render(cluster))
+
+
+def write_folders(plan: Plan, clusters: list[str], out: Path) -> None:
+    """A folder for each cluster. Only files that an earlier render wrote are replaced or removed."""
+    document = cache(_document)  # most manifests are one object that many clusters share
+    try:
+        ours = {file for file in out.glob(f"*/{_FILE}") if _is_ours(file)}
+        for file in (out / name / _FILE for name in clusters):
+            if file.exists() and file not in ours:
+                raise UsageError(f"{file} was not written by actuator render; move it, or choose another --out")
+        for name in clusters:
+            (out / name).mkdir(parents=True, exist_ok=True)
+            (out / name / _FILE).write_text(_HEADER + stream(plan, name, document), encoding="utf-8")
+        for file in (file for file in ours if file.parent.name not in plan.clusters):
+            file.unlink()
+            with suppress(OSError):
+                file.parent.rmdir()
+    except OSError as error:
+        raise UsageError(f"{error.filename} cannot be written: {error.strerror}") from error
+
+
+def _is_ours(file: Path) -> bool:
+    with file.open("rb") as content:
+        return content.readline() == _HEADER.encode()

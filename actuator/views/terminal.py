@@ -1,0 +1,64 @@
+"""Text for the terminal. Whatever comes from a repo or a cluster stays text: no markup, no control codes."""
+
+import json
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MOST_WRAPPED_ROWS = 200  # rich takes about a millisecond a row
+
+
+def plain(value: object) -> str:
+    return _CONTROL.sub("\ufffd", str(value))
+
+
+def width() -> int:
+    return shutil.get_terminal_size((100, 24)).columns
+
+
+def say(text: object = "", style: str = "") -> None:
+    """A result, on stdout."""
+    if style and sys.stdout.isatty():
+        Console().print(Text(plain(text), style), soft_wrap=True)
+    else:
+        print(plain(text))
+
+
+def note(text: object, style: str = "") -> None:
+    """A remark, on stderr."""
+    sys.stdout.flush()
+    if style and sys.stderr.isatty():
+        Console(stderr=True).print(Text(plain(text), style), soft_wrap=True)
+    else:
+        print(plain(text), file=sys.stderr)
+
+
+def say_json(value: dict[str, object]) -> None:
+    """Every JSON result is an object that names its format's version."""
+    print(json.dumps({"version": 1, **value}, indent=2 if sys.stdout.isatty() else None))
+
+
+def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [[plain(cell) for cell in row] for row in rows]
+    if len(cells) > _MOST_WRAPPED_ROWS:
+        lines = [list(map(plain, headers)), *cells]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+        return
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for number, header in enumerate(headers):
+        longest = max((len(row[number]) for row in cells), default=0)
+        table.add_column(Text(plain(header)), overflow="fold", no_wrap=longest <= 16 and len(header) <= 16)
+    for row in cells:
+        table.add_row(*map(Text, row))
+    console = Console(width=width())
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
