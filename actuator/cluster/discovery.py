@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from actuator.cluster.api import Api
-from actuator.model.objects import ObjectId, api_group_of, dig_maps
+from actuator.model.objects import GroupKind, ObjectId, api_group_of, dig_maps
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,12 @@ class Discovery:
         self._api = api
         self._known: dict[str, dict[str, Resource]] = {}
         self._asking: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    @property
+    def with_status(self) -> frozenset[GroupKind]:
+        """Of the kinds seen so far, those that have a status subresource."""
+        found = [(kind, resource) for kinds in self._known.values() for kind, resource in kinds.items()]
+        return frozenset((api_group_of(r.api_version), kind) for kind, r in found if r.has_status)
 
     def forget(self, api_version: str) -> None:
         self._known.pop(api_version, None)

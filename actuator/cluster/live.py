@@ -23,7 +23,6 @@ async def read_live(api: Api, discovery: Discovery, owner: str, api_versions: Ma
         wanted[object_id.group_kind][object_id] = api_version
     objects: dict[ObjectId, Body] = {}
     unreadable: dict[GroupKind, str] = {}
-    with_status: set[GroupKind] = set()
 
     async def read(kind: GroupKind) -> None:
         if path := {NAMESPACE: "/api/v1/namespaces", AUTOSCALER: "/apis/autoscaling/v2/horizontalpodautoscalers"}.get(
@@ -35,13 +34,12 @@ async def read_live(api: Api, discovery: Discovery, owner: str, api_versions: Ma
         try:
             if resource := await discovery.find_any_version(max(wanted[kind].values()), kind[1]):
                 objects.update(await _read_kind(api, resource, kind, owner, set(wanted[kind])))
-                with_status.update([kind] if resource.has_status else [])
         except Refused as error:
             unreadable[kind] = f"{kind[1]} objects cannot be read: {error}"
 
     await for_each(wanted, read)
     autoscalers = {key: scale_target(body) for key, body in objects.items() if key.group_kind == AUTOSCALER}
-    return Live(objects, unreadable, autoscalers, frozenset(with_status), api.time)
+    return Live(objects, unreadable, autoscalers, discovery.with_status, api.time)
 
 
 async def _read_kind(

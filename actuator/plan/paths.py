@@ -61,7 +61,7 @@ def _find(node: Any, body: Body, at: FieldPath) -> Iterator[FieldPath]:
         case "Descendants":
             for left in _find(node.left, body, at):
                 yield from _descend(node.right, body, left)
-        case "Fields" | "Index" | "Slice":
+        case "Fields" | "Index" | "Slice" | "Wildcard":
             yield from ((*at, key) for key in _keys(node, dig(body, *at), at))
         case _:
             raise BadPath("filters and unions are not supported")
@@ -82,7 +82,7 @@ def _keys(node: Any, value: Any, at: FieldPath) -> list[str | int]:
     match type(node).__name__:
         case "Slice":
             return _all_keys(value)[node.start : node.end : node.step or None]
-        case "Fields" if "*" in node.fields:
+        case "Wildcard":
             return _all_keys(value)
         case "Fields" if value is None or isinstance(value, dict):
             return list(node.fields)

@@ -41,9 +41,11 @@ class Execution:
         """Leaves the state as the cluster now is."""
         await self._record(intent)
         self._entries = dict(intent.entries)
-        self._state.live = replace(self._state.live, objects=self._objects)
         for _, stage in groupby(writes, key=lambda step: (step.action, catalog.stage(step.id))):
             await for_each(list(stage), self._write)
+        # A kind that a CRD has just brought was unknown when the cluster was read.
+        with_status = self._state.discovery.with_status
+        self._state.live = replace(self._state.live, objects=self._objects, with_status=with_status)
         await self._record(replace(intent, entries=self._entries))
 
     async def _record(self, inventory: Inventory) -> None:

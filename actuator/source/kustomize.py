@@ -139,8 +139,7 @@ class Kustomization:
             top = Path(scratch).resolve()
             for named, real in self.files.items():
                 (top / named).parent.mkdir(parents=True, exist_ok=True)
-                is_yaml = named.lower().endswith((".yaml", ".yml", ".json", "kustomization"))
-                (top / named).write_bytes(self._checked(real).encode() if is_yaml else self.tree.read(real))
+                (top / named).write_bytes(self._content(named, real))
             # Kustomize's own restriction would forbid single files above the kustomization.
             command = [*_program(), "--load-restrictor=LoadRestrictionsNone", str(top / self.folder)]
             try:
@@ -155,13 +154,13 @@ class Kustomization:
             raise InvalidRepo(self.where.fault((), f"kustomize failed: {said}", "try kustomize build there"))
         return [Document(value, self.where) for value, _ in parse(result.stdout.decode(), self.where.file)]
 
-    def _checked(self, path: str) -> str:
-        """A generator can hide ciphertext inside a value, so it is looked for on the way in."""
-        text = self._text(path)
-        if "ENC[AES256_GCM," in text:
-            where = Where(self.tree.shown(path))
+    def _content(self, named: str, real: str) -> bytes:
+        is_yaml = named.lower().endswith((".yaml", ".yml", ".json", "kustomization"))
+        content = self._text(real).encode() if is_yaml else self.tree.read(real)
+        if b"ENC[AES256_GCM," in content:  # a generator would hide it inside a value
+            where = Where(self.tree.shown(real))
             raise InvalidRepo(where.fault((), "it is encrypted with SOPS", "use External Secrets or Sealed Secrets"))
-        return text
+        return content
 
 
 def _is_inline(text: str) -> bool:

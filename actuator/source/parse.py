@@ -136,10 +136,9 @@ class _Builder:
         return value
 
     def _scalar(self, event: Any) -> Any:
-        if event.tag is None:
-            value = event.value if event.style else resolve(event.value)
-        else:
-            value = self._tagged(event)
+        if event.tag is None and event.style:
+            return event.value
+        value = resolve(event.value) if event.tag is None else self._tagged(event)
         if value == math.inf:
             self._refuse(event, "JSON has no infinity or NaN", "quote it")
         return value
