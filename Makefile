@@ -16,7 +16,7 @@ lint: .venv/ready
 	$(BIN)/lint-imports
 
 chaos: .venv/ready
-	ACTUATOR_CHAOS_FAULTS=200 $(BIN)/pytest -s tests/safety/test_chaos.py -k survives
+	ACTUATOR_CHAOS_FAULTS=200 $(BIN)/pytest -s tests/safety/test_chaos.py
 
 # Pins the newest versions that pyproject.toml allows.
 lock:

@@ -1,0 +1,2 @@
+namespace: catalogue
+resources: [catalogue.yaml]

@@ -1,0 +1,3 @@
+resources: [../../base]
+replicas:
+  - {name: catalogue, count: 3}

@@ -1,0 +1,4 @@
+apiVersion: edge.kubestellar.io/v2alpha1
+kind: SyncTarget
+metadata:
+  name: wlc-1

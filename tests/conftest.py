@@ -1,0 +1,133 @@
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from actuator import sandbox
+from actuator.model.errors import Failure
+from actuator.sandbox.programs import find_programs
+from tests.support.clusters import Clusters
+from tests.support.files import fleet
+from tests.support.proxy import Proxy
+from tests.support.repos import Repo
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+PROVIDER = os.environ.get("ACTUATOR_TEST_PROVIDER", "local")
+REAL_ENVIRONMENT = dict(os.environ)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "clusters" in item.fixturenames:
+            item.add_marker(pytest.mark.clusters)
+
+
+def unavailable(why):
+    """A newcomer's machine may lack things; CI may not."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(why, pytrace=False)
+    pytest.skip(f"NOT TESTED: {why}")
+
+
+def programs(*arguments):
+    """Finds programs, through the user's real cache so that they are fetched only once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", REAL_ENVIRONMENT.get("XDG_CACHE_HOME", ""))
+        try:
+            return find_programs(*arguments)
+        except Failure as error:
+            unavailable(str(error))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _apart_from_the_user(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    (home / "gitconfig").write_text("[user]\nname = tester\nemail = tester@localhost\n[init]\ndefaultBranch = main\n")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ:
+            if name.startswith(("GIT_", "ACTUATOR_")):
+                patch.delenv(name)
+        patch.setenv("KUBECONFIG", str(home / "no-kubeconfig"))
+        patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+        patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        patch.setenv("COLUMNS", "120")
+        yield
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if "ACTUATOR_CORPUS" not in REAL_ENVIRONMENT:
+        pytest.skip("ACTUATOR_CORPUS is not set")
+    return Path(REAL_ENVIRONMENT["ACTUATOR_CORPUS"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def kubectl():
+    """Also puts it on PATH, where it serves as kustomize."""
+    program = programs(["kubectl"])["kubectl"]
+    if not shutil.which("kubectl"):
+        os.environ["PATH"] += os.pathsep + str(Path(program).parent)
+    return program
+
+
+@pytest.fixture(scope="session")
+def control_plane():
+    os.environ["KUBEBUILDER_ASSETS"] = str(Path(programs()["kube-apiserver"]).parent)
+
+
+@pytest.fixture(scope="session")
+def clusters(tmp_path_factory, request, kubectl):
+    """Three real clusters for all tests, which keep apart by namespace and owner."""
+    if PROVIDER == "local":
+        request.getfixturevalue("control_plane")
+    size = {"cpu": "200", "memory": "400Gi", "pods": "2000"}
+    nodes = (
+        sandbox.SimulatedNode(resources=size, labels={"node": "want"}),
+        sandbox.SimulatedNode(resources=size, labels={"node": "other"}),
+    )
+    folder = tmp_path_factory.mktemp("sandbox")
+    shapes = [sandbox.ClusterShape(name=f"wlc-{number}", nodes=nodes) for number in (1, 2, 3)]
+    try:
+        kubeconfig = sandbox.up(folder, shapes, PROVIDER, tied=True)
+    except Failure as error:
+        unavailable(f"no cluster can start: {error}")
+    yield Clusters(kubeconfig, kubectl)
+    sandbox.down(folder)
+
+
+@pytest.fixture
+def simulated(clusters):
+    """For tests that need the local provider's nodes or processes, or pods whose images do not exist."""
+    if PROVIDER != "local":
+        pytest.skip("needs the local provider")
+
+
+@pytest.fixture
+def ns():
+    return f"t-{secrets.token_hex(4)}"
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A git repo with the clusters wlc-1 to wlc-3, at the Locations aisle-1 to aisle-3."""
+    return Repo(tmp_path / "repo").write(fleet=fleet())
+
+
+@pytest.fixture
+def live_repo(repo, clusters):
+    """The same, with commands that reach the real clusters."""
+    repo.kubeconfig = clusters.kubeconfig
+    return repo
+
+
+@pytest.fixture
+def proxy(live_repo, clusters, tmp_path):
+    """Puts a proxy that records and spoils requests between `live_repo` and the clusters."""
+    with Proxy(clusters, tmp_path / "proxied-kubeconfig") as running:
+        live_repo.kubeconfig = running.kubeconfig
+        yield running
