@@ -18,7 +18,7 @@ from kubernetes.aio.config import ConfigException
 from kubernetes.aio.config.kube_config import KubeConfigLoader
 
 from actuator.cluster.credentials import resolve_user
-from actuator.cluster.errors import Refused, Unreachable
+from actuator.cluster.errors import Refused, Silent, Unreachable
 from actuator.cluster.kubeconfig import Context
 from actuator.model.objects import Body, dig
 
@@ -111,7 +111,8 @@ class Api:
                 status, answer, retry_after = await self._exchange(method, path, query, body, headers)
             except aiohttp.ClientError as error:
                 if attempt == _ATTEMPTS or isinstance(error, aiohttp.ClientSSLError):
-                    raise Unreachable(f"{self.context.server} cannot be reached: {error}") from error
+                    failure = Unreachable if isinstance(error, aiohttp.ClientSSLError) else Silent
+                    raise failure(f"{self.context.server} cannot be reached: {error}") from error
             else:
                 if status < 300:
                     return answer
@@ -132,7 +133,7 @@ class Api:
             response = await self._send(method, path, query, body, headers, aiohttp.ClientTimeout(self._timeout))
             data = await response.read()
         except TimeoutError:
-            raise Unreachable(f"{self.context.server} gave no answer in {self._timeout:g} s") from None
+            raise Silent(f"{self.context.server} gave no answer in {self._timeout:g} s") from None
         self._set_clock(response.headers.get("Date", ""))
         status, answer = response.status, None
         with suppress(ValueError):

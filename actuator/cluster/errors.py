@@ -8,6 +8,10 @@ class Unreachable(Failure):
     """The cluster as a whole cannot be used just now."""
 
 
+class Silent(Unreachable):
+    """It does not answer at all."""
+
+
 class Refused(Failure):
     """The API server refused one request."""
 

@@ -51,6 +51,12 @@ async def read_inventory(api: Api, owner: str, cluster: str, known: Stored | Non
     )
 
 
+async def other_inventories(api: Api, owner: str) -> list[Inventory]:
+    names = {item["metadata"]["name"] for item in await api.list(_PATH, metadata_only=True)}
+    owners = {name.removeprefix("inventory-") for name in names if name.startswith("inventory-") and "." not in name}
+    return [(await read_inventory(api, other, "")).inventory for other in sorted(owners - {owner})]
+
+
 async def write_inventory(api: Api, old: Stored, inventory: Inventory) -> Stored:
     """Fails if anyone has written since `old` was read."""
     name = f"inventory-{inventory.owner}"

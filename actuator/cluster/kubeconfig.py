@@ -28,10 +28,10 @@ class Context:
 class Kubeconfig:
     """Several files merge as they do for kubectl: the first to give a name wins."""
 
-    def __init__(self, paths: str | None) -> None:
+    def __init__(self, paths: str | None, optional: bool = False) -> None:
         self.name = paths or os.environ.get("KUBECONFIG") or "~/.kube/config"
         self.files = [Path(path).expanduser().absolute() for path in self.name.split(os.pathsep) if path]
-        if not any(file.exists() for file in self.files):
+        if not any(file.exists() for file in self.files) and (paths or not optional):
             raise UsageError(f"there is no kubeconfig at {self.name}; name one with --kubeconfig")
         self._named: dict[str, dict[str, Body]] = {"cluster": {}, "context": {}, "user": {}}
         for file in filter(Path.exists, self.files):

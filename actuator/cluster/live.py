@@ -8,6 +8,7 @@ from actuator.cluster.concurrency import for_each
 from actuator.cluster.discovery import Discovery, Resource
 from actuator.cluster.errors import Refused
 from actuator.model import marks
+from actuator.model.catalog import plural
 from actuator.model.live import Live
 from actuator.model.objects import AUTOSCALER, NAMESPACE, Body, GroupKind, ObjectId
 from actuator.model.workloads import scale_target
@@ -34,6 +35,8 @@ async def read_live(api: Api, discovery: Discovery, owner: str, api_versions: Ma
         try:
             if resource := await discovery.find_any_version(max(wanted[kind].values()), kind[1]):
                 objects.update(await _read_kind(api, resource, kind, owner, set(wanted[kind])))
+            elif await api.get(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural(kind[1])}.{kind[0]}"):
+                unreadable[kind] = f"{kind[1]} objects cannot be read: their CRD serves no version"
         except Refused as error:
             unreadable[kind] = f"{kind[1]} objects cannot be read: {error}"
 

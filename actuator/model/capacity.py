@@ -10,7 +10,6 @@ class Node(Spec):
     name: str
     allocatable: Resources
     free: Resources
-    """Allocatable, less the requests of pods that no brain can move."""
     labels: Labels | None = None
     """None stands for a whole cluster of which only totals are known: every selector matches it."""
     taints: tuple[Taint, ...] = ()
@@ -18,19 +17,24 @@ class Node(Spec):
     """False for a node that an autoscaler could add."""
 
 
-class Running(Spec):
-    """The pods of one of this repo's objects."""
+class Pod(Spec):
+    node: str
+    requests: Resources
 
+
+class Running(Spec):
+    """One of this repo's objects, with its pods."""
+
+    object: ObjectId
     origin: ObjectId
-    nodes: dict[str, Resources] = {}
-    """Their requests, by node."""
+    pods: tuple[Pod, ...] = ()
     unschedulable: int = 0
     usage: Resources = {}
 
 
 class Capacity(Spec):
     nodes: tuple[Node, ...] = ()
-    """Ready, uncordoned nodes. Here `free` is allocatable less other people's pods."""
+    """Those that are ready and not cordoned. `free` is allocatable less other people's pods."""
     running: tuple[Running, ...] = ()
     usage: Resources | None = None
-    """Measured on all nodes, where metrics.k8s.io is served."""
+    """Measured on those nodes, where metrics.k8s.io is served."""

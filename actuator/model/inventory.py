@@ -16,7 +16,7 @@ class Entry(NamedTuple):
     api_version: str
     origin: ObjectId  # its id before any split
     groups: tuple[str, ...] = ()  # their keys
-    copies: int = 1  # how many clusters its group was on
+    copies: int = 1  # how many clusters it was on
     uid: str = ""  # empty until the object is known to exist
     applied: str = ""  # hash of what was last applied; empty while a write is only intended
     fields: str = ""  # hash of the fields owned after that apply, which an edit changes

@@ -15,7 +15,7 @@ from actuator.model.objects import Labels, Manifest, ObjectId, digest
 from actuator.model.quantity import Resources
 from actuator.model.repo import Repo
 from actuator.model.spec import Spec
-from actuator.model.workloads import is_stateful
+from actuator.model.workloads import is_stateful, is_workload
 
 
 class Taint(Spec):
@@ -110,14 +110,14 @@ class Group:
         return tuple(name for tier in self.candidates for name in tier)
 
     @cached_property
-    def with_shares(self) -> frozenset[str]:
-        """The clusters that get some of its divided replicas."""
-        return frozenset(
-            cluster
-            for by_cluster in self.variants.values()
-            for cluster, variants in by_cluster.items()
-            if any(variant.shares.get(cluster) for variant in variants)
-        )
+    def shares(self) -> dict[ObjectId, dict[str, int]]:
+        """The replicas of each divided workload, by cluster."""
+        found = {}
+        for member, by_cluster in self.variants.items():
+            first = next((variants[0] for variants in by_cluster.values() if variants), None)
+            if first and is_workload(member) and (shares := {k: n for k, n in first.shares.items() if k[0] != "/"}):
+                found[member.id] = shares
+        return found
 
     def render(self, member: Manifest, cluster: str) -> tuple[Variant, ...]:
         if member in self.variants:

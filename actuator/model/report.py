@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, field_serializer
 
 from actuator.model.capacity import Capacity
 from actuator.model.objects import ObjectId
@@ -33,8 +33,13 @@ class Report(Spec):
     cluster: str
     commit: str
     time: AwareDatetime
+    valid_seconds: float = 0  # of an agent's report: after this long it is stale
     objects: int = 0
-    ready: tuple[str, ...] = ()  # keys of the groups whose members are all applied and healthy
+    ready: frozenset[str] = frozenset()  # keys of the groups whose members are all applied and healthy
     unhealthy: tuple[Unhealthy, ...] = ()
     notices: tuple[Notice, ...] = ()
     capacity: Capacity | None = None
+
+    @field_serializer("ready")
+    def _in_order(self, ready: frozenset[str]) -> list[str]:
+        return sorted(ready)

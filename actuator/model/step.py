@@ -27,7 +27,8 @@ class Reason(StrEnum):
     PROTECTED = "protected"
     PAUSED = "paused"
     CLAIMED = "claimed"  # by another tool or repo
-    FORGOTTEN = "forgotten"  # gone, or no longer provably ours
+    GONE = "gone"
+    DISOWNED = "disowned"  # no longer provably ours
     UNREADABLE = "unreadable"
     IN_USE = "in use"
     SHARE = "share"

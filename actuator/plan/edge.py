@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from actuator.model import marks
-from actuator.model.errors import Faults
+from actuator.model.errors import Faults, FieldPath
 from actuator.model.kinds import EdgePlacement
 from actuator.model.kinds.kubestellar import Downsync, NonNamespacedObjects
 from actuator.model.objects import Manifest
@@ -34,7 +34,7 @@ def edge_drafts(
             locations = frozenset(fleet.locations(selectors))
             by_selectors[key] = locations, tuple(sorted(fleet.at(locations)))
         reach = _Reach(placement, *by_selectors[key])
-        selected = select(placement, objects)
+        selected = {item for _, items in selections(placement, objects) for item in items}
         if not selected:
             faults.warn(placement.where, ("spec",), "it selects no object", "compare its selectors with the labels")
         members = selected - taken
@@ -81,15 +81,18 @@ def _by_namespace(reaches_of: dict[Manifest, list[_Reach]], objects: Objects) ->
     return drafts
 
 
-def select(placement: EdgePlacement, objects: Objects) -> set[Manifest]:
-    found: set[Manifest] = set()
+def selections(placement: EdgePlacement, objects: Objects) -> list[tuple[FieldPath, set[Manifest]]]:
+    """What each part of its spec selects."""
+    spec, found = placement.spec, list[tuple[FieldPath, set[Manifest]]]()
     if selector := placement.namespace_selector:
         namespaces = objects.namespaces([selector])
-        found |= objects.inside(namespaces) | {item for item in namespaces if item.where is not BARE}
-    for entry in placement.spec.non_namespaced_objects:
-        found.update(item for item in objects.cluster_scoped if _is_listed(item, entry, objects))
-    for clause in placement.spec.downsync or ():
-        found.update(downsynced(clause, objects))
+        declared = {item for item in namespaces if item.where is not BARE}
+        found.append((("spec", "namespaceSelector"), objects.inside(namespaces) | declared))
+    for number, entry in enumerate(spec.non_namespaced_objects):
+        listed = {item for item in objects.cluster_scoped if _is_listed(item, entry, objects)}
+        found.append((("spec", "nonNamespacedObjects", number), listed))
+    for number, clause in enumerate(spec.downsync or ()):
+        found.append((("spec", "downsync", number), set(_downsynced(clause, objects))))
     return found
 
 
@@ -108,7 +111,7 @@ def _is_listed(manifest: Manifest, entry: NonNamespacedObjects, objects: Objects
     )
 
 
-def downsynced(clause: Downsync, objects: Objects) -> Iterable[Manifest]:
+def _downsynced(clause: Downsync, objects: Objects) -> Iterable[Manifest]:
     narrowed: list[set[Manifest]] = []
     if clause.namespaces and "*" not in clause.namespaces:
         narrowed.append({item for name in clause.namespaces for item in objects.by_namespace[name]})

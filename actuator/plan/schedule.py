@@ -35,7 +35,7 @@ def schedule_drafts(
     return drafts
 
 
-def select(policy: SchedulePolicy, objects: Objects) -> set[Manifest]:
+def _select(policy: SchedulePolicy, objects: Objects) -> set[Manifest]:
     selectors = policy.spec.resource_selectors
     found = objects.inside(objects.namespaces([policy.spec.namespace_selector]))
     # Only a selector that names a label claims cluster-scoped objects, or "everything in my namespace" would.
@@ -63,7 +63,7 @@ def _claims(
     winner: dict[Manifest, SchedulePolicy] = {}
     claimed: dict[str, list[Manifest]] = defaultdict(list)
     for policy in sorted(policies, key=lambda policy: -priority[policy.name]):
-        selected = select(policy, objects)
+        selected = _select(policy, objects)
         if not selected:
             faults.warn(policy.where, ("spec",), "it selects no object", "compare its selectors with the labels")
         tied = set()

@@ -10,11 +10,16 @@ from actuator.model.plan import Cluster
 
 
 class Connections:
-    def __init__(self, kubeconfig: str | None, timeout: float, inside: str | None = None) -> None:
-        """`inside` names the cluster that this process runs in, which is then the only one that it reaches."""
+    def __init__(
+        self, kubeconfig: str | None, timeout: float, inside: str | None = None, optional: bool = False
+    ) -> None:
+        """`inside` names the cluster that this process runs in, which is then the only one that it reaches.
+
+        With `optional`, the default kubeconfig may be missing.
+        """
         self._path, self._timeout, self._inside = kubeconfig, timeout, inside
         self._own = in_cluster_context() if inside else None
-        self.kubeconfig = None if inside else Kubeconfig(kubeconfig)
+        self.kubeconfig = None if inside else Kubeconfig(kubeconfig, optional)
         self._apis: dict[str, Api] = {}
         self._retired: list[Api] = []
 

@@ -6,13 +6,15 @@ from itertools import groupby
 
 from actuator.cluster.concurrency import for_each
 from actuator.cluster.errors import Refused
-from actuator.cluster.inventory import write_inventory
+from actuator.cluster.inventory import other_inventories, write_inventory
 from actuator.cluster.write import Writer, may_recreate
 from actuator.model import catalog
 from actuator.model.inventory import Entry, Inventory
-from actuator.model.objects import CRD, ObjectId
-from actuator.model.step import Action, Step
+from actuator.model.objects import CRD, NAMESPACE, ObjectId
+from actuator.model.step import Action, Reason, Step
+from actuator.reconcile.outcome import Outcome
 from actuator.reconcile.state import State
+from actuator.steps.leftovers import is_inside
 from actuator.steps.ownership import fingerprint
 
 
@@ -28,17 +30,16 @@ def _intent(step: Step, entry: Entry) -> Entry:
 
 
 class Execution:
-    def __init__(self, state: State, on_done: Callable[[Step, str], None]) -> None:
-        """`on_done` gets each write with its error, which is empty on success."""
-        self._state, self._on_done = state, on_done
+    def __init__(self, state: State, outcome: Outcome, progress: Callable[[int, int], None]) -> None:
+        self._state, self._outcome, self._progress = state, outcome, progress
         self._owner = state.inventory.owner
         self._writer = Writer(state.api, state.discovery, self._owner)
         self._objects = dict(state.live.objects)
         self._entries: dict[ObjectId, Entry] = {}
-        self._failed: dict[ObjectId, Step] = {}
 
     async def run(self, intent: Inventory, writes: list[Step]) -> None:
         """Leaves the state as the cluster now is."""
+        self._progress(0, len(writes))
         await self._record(intent)
         self._entries = dict(intent.entries)
         for _, stage in groupby(writes, key=lambda step: (step.action, catalog.stage(step.id))):
@@ -55,10 +56,10 @@ class Execution:
     async def _write(self, step: Step) -> None:
         try:
             await (self._apply(step) if step.action is Action.APPLY else self._delete(step))
-            self._on_done(step, "")
+            self._outcome.done.append(step)
         except Refused as error:
-            self._failed[step.id] = step
-            self._on_done(step, str(error))
+            self._outcome.refused[step.id] = str(error)
+        self._progress(1, 0)
 
     async def _apply(self, step: Step) -> None:
         live = self._objects[step.id] = await self._writer.apply(step, self._objects.get(step.id))
@@ -71,13 +72,26 @@ class Execution:
 
     async def _delete(self, step: Step) -> None:
         assert step.entry is not None
-        if not step.entry.workload and (user := self._undeleted_workload(step.id.namespace)):
-            raise Refused(0, {"message": f"it stays while {user} does"})
+        if why := await self._reason_to_stay(step):
+            raise Refused(0, {"message": why})
         if terminating := await self._writer.delete(step.id, step.entry.api_version, step.entry.uid):
             self._objects[step.id] = terminating
         else:
             del self._objects[step.id], self._entries[step.id]
 
-    def _undeleted_workload(self, namespace: str) -> ObjectId | None:
-        deletions = [step.entry for step in self._failed.values() if step.action is Action.DELETE]
-        return next((e.id for e in deletions if e and e.workload and e.id.namespace == namespace), None)
+    async def _reason_to_stay(self, step: Step) -> str:
+        """What steps cannot know: the writes that just failed, and other repos' inventories."""
+        for other in self._outcome.refused:
+            if other.namespace != step.id.namespace:
+                continue
+            leftover = (entry := self._entries.get(other)) and entry.leftover
+            # A refused apply may be this object's replacement, or leave a workload that still uses it.
+            if not leftover and step.reason is Reason.REMOVED:
+                return f"it stays until {other} is applied"
+            if leftover and entry and entry.workload and step.entry and not step.entry.workload:
+                return f"it stays while {other} does"
+        if step.id.group_kind in (NAMESPACE, CRD):
+            for inventory in await other_inventories(self._state.api, self._owner):
+                if any(is_inside(key, step.id, self._objects[step.id]) for key in inventory.entries):
+                    return f"it holds objects of the actuator repo {inventory.owner}"
+        return ""

@@ -1,37 +1,61 @@
-"""Other clusters' reports, for moves and waves."""
+"""What other clusters have to say: read live, or for one that cannot be reached, from its pull agent."""
 
 import asyncio
 import time
 
-from actuator.cluster.inventory import read_inventory
+from actuator.cluster.api import Api
+from actuator.cluster.capacity import read_capacity
+from actuator.cluster.errors import Silent
+from actuator.cluster.inventory import Stored, read_inventory
+from actuator.model.capacity import Capacity
 from actuator.model.errors import Failure
 from actuator.model.report import Report
 from actuator.reconcile.connections import Connections
 from actuator.reconcile.release import Release
 from actuator.reconcile.state import State
+from actuator.source.status import StatusRepo
 
 _FRESH_SECONDS = 1.0  # many clusters may ask about one at once
 
 
 class Reports:
-    def __init__(self, connections: Connections) -> None:
-        self._connections = connections
-        self._asked: dict[str, tuple[float, asyncio.Task[Report | None]]] = {}
+    def __init__(self, connections: Connections, status_repo: StatusRepo | None = None) -> None:
+        self._connections, self._status_repo = connections, status_repo
+        self._asked: dict[tuple[str, str], tuple[float, asyncio.Task[Report]]] = {}
 
-    async def get(self, name: str, release: Release) -> Report | None:
-        """None where the cluster is unknown: not healthy, and not unhealthy."""
-        asked, task = self._asked.get(name, (0, None))
+    def is_remote(self, name: str, release: Release) -> bool:
+        """Whether the cluster is known only through its pull agent."""
+        return self._status_repo is not None and not self._connections.reaches(release.plan.clusters[name])
+
+    async def get(self, name: str, release: Release) -> Report:
+        """Raises Failure: the cluster is then unknown, neither healthy nor unhealthy."""
+        asked, task = self._asked.get((name, release.owner), (0, None))
         if task is None or (task.done() and time.monotonic() - asked > _FRESH_SECONDS):
             task = asyncio.create_task(self._read(name, release))
-            self._asked[name] = time.monotonic(), task
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())  # all askers may be gone
+            self._asked[name, release.owner] = time.monotonic(), task
         return await asyncio.shield(task)
 
-    async def _read(self, name: str, release: Release) -> Report | None:
-        try:
-            api = self._connections.api(release.plan.clusters[name])
-            stored = await read_inventory(api, release.owner, name)
-            if stored.inventory.cluster != name:
-                return None
-            return (await State.read(api, name, stored, None)).report()
-        except Failure:
-            return None
+    async def capacity(self, name: str, release: Release) -> Capacity:
+        if not self.is_remote(name, release):
+            api, stored = await self._inventory(name, release)
+            return await read_capacity(api, stored.inventory)
+        if capacity := (await self.get(name, release)).capacity:
+            return capacity
+        raise Failure("its agent reports no capacity; let it list nodes and pods")
+
+    async def _read(self, name: str, release: Release) -> Report:
+        if self._status_repo and self.is_remote(name, release):
+            report = await asyncio.to_thread(self._status_repo.read, release.owner, name)
+            if (age := time.time() - report.time.timestamp()) > report.valid_seconds or age < -report.valid_seconds:
+                raise Silent(f"its agent's last report, of {report.time:%Y-%m-%d %H:%M:%S} UTC, is stale")
+            return report
+        api, stored = await self._inventory(name, release)
+        return (await State.read(api, name, stored, None)).report()
+
+    async def _inventory(self, name: str, release: Release) -> tuple[Api, Stored]:
+        api = self._connections.api(release.plan.clusters[name])
+        stored = await read_inventory(api, release.owner, name)
+        if stored.inventory.cluster != name and stored.inventory.cluster in release.plan.clusters:
+            raise Failure(f"its context leads to the cluster that was synced as {stored.inventory.cluster}")
+        return api, stored

@@ -49,7 +49,8 @@ class _ClusterPass:
 
     async def run(self) -> Outcome:
         try:
-            await self._run()
+            remote = self._reconciler.reports.is_remote(self._name, self._release)
+            await (self._hear_from_agent() if remote else self._run())
         except Busy as busy:
             self._outcome.blocked = str(busy)
         except Failure as error:
@@ -57,6 +58,13 @@ class _ClusterPass:
         finally:
             self._applied.set()
         return self._outcome
+
+    async def _hear_from_agent(self) -> None:
+        report = self._outcome.report = await self._reconciler.reports.get(self._name, self._release)
+        self._accept(report)
+        if self._name not in self._reports:
+            self._outcome.blocked = f"its agent is at commit {report.commit[:8] or 'none'}"
+        self._outcome.left = [Step(n.action, n.object, n.reason, None, n.detail) for n in report.notices]
 
     async def _run(self) -> None:
         api = self._reconciler.connections.api(self._release.plan.clusters[self._name])
@@ -91,7 +99,10 @@ class _ClusterPass:
         if peer := self._peers.get(name):
             await peer._applied.wait()
             return peer._outcome.report
-        return await self._reconciler.reports.get(name, self._release)
+        try:
+            return await self._reconciler.reports.get(name, self._release)
+        except Failure:
+            return None
 
     def _accept(self, report: Report | None) -> None:
         git = self._reconciler.releases.checkout.git
@@ -149,15 +160,8 @@ class _ClusterPass:
             self._reports.clear()
             todo = self._steps()
         while self._has_work(todo):
-            writes = self._writes(todo)
-            self._reconciler.progress(0, len(writes))
-            await Execution(self._state, self._done).run(intended(self._state, todo, release.commit), writes)
+            execution = Execution(self._state, self._outcome, self._reconciler.progress)
+            await execution.run(intended(self._state, todo, release.commit), self._writes(todo))
+            self._outcome.done += [step for step in todo if step.reason is Reason.DISOWNED]
             todo = self._steps()
         return todo
-
-    def _done(self, step: Step, error: str) -> None:
-        if error:
-            self._outcome.refused[step.id] = error
-        else:
-            self._outcome.done.append(step)
-        self._reconciler.progress(1, 0)

@@ -133,6 +133,13 @@ class LocalCheckout(Checkout):
         if remote := self.remote:
             remote.fetch(self.git, f"refs/heads/{self.branch}")  # objects only: the user's refs stay
 
+    def fast_forward(self, commit: str) -> None:
+        """Git refuses where that would touch uncommitted work, or where the branch has moved."""
+        if self.branch == self.git.ask("symbolic-ref", "--short", "HEAD"):
+            self.git.run("merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--quiet", commit)
+        else:
+            self.git.run("fetch", "--quiet", ".", f"{commit}:refs/heads/{self.branch}")
+
     def has_uncommitted_changes(self) -> bool:
         return bool(self.git.run("status", "--porcelain", "--", self.root or "."))
 

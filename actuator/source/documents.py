@@ -81,7 +81,7 @@ def _add(contents: Contents, value: Any, where: Where, source: Source) -> None:
         faults.errors += [where.fault(*error) for error in errors]
     else:
         try:
-            _add_object(contents, as_written(value), where, source)
+            _add_object(contents, value, where, source)
         except InvalidRepo as error:
             faults.errors += error.errors
 
@@ -137,11 +137,13 @@ def _text_map_errors(body: Body) -> Iterable[tuple[FieldPath, str, str]]:
             yield path, "it is not a map", "write it as key: value lines"
 
 
-def _add_object(contents: Contents, body: Body, where: Where, source: Source) -> None:
+def _add_object(contents: Contents, value: Body, where: Where, source: Source) -> None:
+    body = as_written(value)
     api_group, name = api_group_of(body["apiVersion"]), body["kind"]
     kind = KINDS.get(name)
     # A near miss is a typo. Taken for a manifest, it would silently unplace everything that it selects.
     if kind and (api_group in API_GROUPS or get_close_matches(api_group, API_GROUPS, cutoff=0.8)):
+        body = {**body, "status": value.get("status")}  # a SyncTarget's records its capacity
         contents.steering.append(_steering(kind, body, where, source, contents.faults))
     elif api_group in API_GROUPS and name not in _HUB_KINDS:
         contents.faults.error(where, ("kind",), f"{api_group} has no kind {name}", suggest(name, KINDS))
@@ -149,6 +151,10 @@ def _add_object(contents: Contents, body: Body, where: Where, source: Source) ->
         contents.faults.error(where, ("kind",), "kustomize will not find this file", "name it kustomization.yaml")
     elif api_group in API_GROUPS or api_group.endswith(_HUB_GROUPS) or _made_by_cluster(body):
         contents.faults.warn(where, ("kind",), f"this {name} is never sent to a cluster", "remove it")
+    elif "." not in api_group and catalog.is_custom((api_group, name)):  # a CRD's group always has a dot
+        known = [f"{group or 'core'} {kind}" for group, kind in catalog.IS_NAMESPACED]
+        remedy = suggest(f"{api_group or 'core'} {name}", known, "check apiVersion and kind")
+        contents.faults.error(where, ("apiVersion",), f"Kubernetes has no {name} in {body['apiVersion']}", remedy)
     else:
         if source.labels:
             body = put(body, ("metadata", "labels"), {**dig_map(body, "metadata", "labels"), **source.labels})

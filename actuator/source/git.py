@@ -19,7 +19,14 @@ from actuator.source.tree import Tree, Type
 
 _TIMEOUT_SECONDS = 300
 _TYPES = {0o04: Type.FOLDER, 0o10: Type.FILE, 0o12: Type.LINK, 0o16: Type.SUBMODULE}
-_BOT = {"NAME": "actuator", "EMAIL": "actuator@localhost"}
+# Always the committer, so that a commit of ours can be told from one that a person has amended.
+BOT_EMAIL = "actuator@localhost"
+_BOT = {
+    "GIT_AUTHOR_NAME": "actuator",
+    "GIT_AUTHOR_EMAIL": BOT_EMAIL,
+    "GIT_COMMITTER_NAME": "actuator",
+    "GIT_COMMITTER_EMAIL": BOT_EMAIL,
+}
 
 Changes = Mapping[str, str | None]  # new text by path; None deletes the file
 
@@ -77,6 +84,11 @@ class Git:
     def _ask_is_ancestor(self, older: str, newer: str) -> bool:
         return not self.run("rev-list", "-1", "--end-of-options", older, f"^{newer}", "--")
 
+    def merge(self, one: str, other: str) -> str | None:
+        """A commit, on no branch, of the two merged. None where they conflict, or git is older than 2.38."""
+        tree = self.ask("merge-tree", "--write-tree", "--no-messages", one, other)
+        return tree and self.run("commit-tree", tree, "-p", one, "-p", other, "-m", "Preview", env=_BOT)
+
     @property
     def is_shallow(self) -> bool:
         return self.run("rev-parse", "--is-shallow-repository") == "true"
@@ -110,7 +122,7 @@ class Git:
     def commit(self, parent: str | None, changes: Changes, message: str) -> str:
         """Makes a commit without touching any branch, index or working file."""
         with tempfile.TemporaryDirectory() as scratch:
-            env = {"GIT_INDEX_FILE": f"{scratch}/index", **self._identity()}
+            env = {"GIT_INDEX_FILE": f"{scratch}/index", **_BOT}
             self.run("read-tree", parent or "--empty", env=env)
             written = {path: text for path, text in changes.items() if text is not None}
             files = [Path(scratch, str(number)) for number in range(len(written))]
@@ -122,13 +134,6 @@ class Git:
             self.run("update-index", "-z", "--index-info", stdin="".join(f"{row}\0" for row in rows), env=env)
             parents = ["-p", parent] if parent else []
             return self.run("commit-tree", self.run("write-tree", env=env), *parents, stdin=message, env=env)
-
-    def _identity(self) -> dict[str, str]:
-        """The bot's name, where git knows of no user."""
-        if self.ask("config", "user.email"):
-            return {}
-        names = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in _BOT.items()}
-        return {name: value for name, value in names.items() if name not in os.environ}
 
 
 class CommitTree(Tree):

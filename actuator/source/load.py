@@ -26,30 +26,54 @@ class Loader:
     def __init__(self) -> None:
         self.files_parsed = 0
         self._cache: dict[Hashable, Contents] = {}
+        self._last: _Inputs | None = None
 
     def load(self, tree: Tree) -> Repo:
         """Raises InvalidRepo only for a faulty actuator.yaml. Other faults come with the Repo."""
-        settings = _read_settings(tree)
-        inputs = _Inputs(tree, settings)
-        variables = tuple(settings.vars.items())
+        inputs = self._last = _Inputs(tree, _read_settings(tree))
         used: dict[Hashable, Contents] = {}
-
-        def add(key: Hashable, source: Source, read: Callable[[], list[Document]]) -> None:
-            key = (key, variables, source.path, source.namespace, tuple(source.labels.items()))
-            if key not in self._cache:
-                self.files_parsed += 1
-                self._cache[key] = sort_documents(read(), source)
-            used[key] = self._cache[key]
-
         for path, source in inputs.files:
             with inputs.reporting(Where(tree.shown(path))):
-                add((path, tree.version(path)), source, partial(_read, tree, path, settings))
+                used.update([self._file(tree, path, source, inputs.settings)])
         for build, source in inputs.kustomizations:
             with inputs.reporting(build.where):
                 versions = tuple((named, tree.version(real)) for named, real in sorted(build.files.items()))
-                add(versions, source.model_copy(update={"path": build.folder}), build.build)
+                overlay = source.model_copy(update={"path": build.folder})
+                used.update([self._contents(versions, overlay, inputs.settings, build.build)])
         self._cache = used
-        return _assemble(settings, list(used.values()), inputs.faults)
+        return _assemble(inputs.settings, list(used.values()), inputs.faults)
+
+    def edits(self, tree: Tree, path: str) -> list[tuple[Contents, Contents]] | None:
+        """For a file that the last load saw and `tree` has edited: its contents then and now, as it is read.
+
+        None where only a whole load can tell.
+        """
+        last = self._last
+        if last is None or path in last.indirect:
+            return None
+        try:
+            return [
+                (
+                    self._file(last.tree, path, source, last.settings)[1],
+                    self._file(tree, path, source, last.settings)[1],
+                )
+                for other, source in last.files
+                if other == path
+            ]
+        except (InvalidRepo, Unreadable):
+            return None
+
+    def _file(self, tree: Tree, path: str, source: Source, settings: Settings) -> tuple[Hashable, Contents]:
+        return self._contents((path, tree.version(path)), source, settings, partial(_read, tree, path, settings))
+
+    def _contents(
+        self, version: Hashable, source: Source, settings: Settings, read: Callable[[], list[Document]]
+    ) -> tuple[Hashable, Contents]:
+        key = (version, tuple(settings.vars.items()), source.path, source.namespace, tuple(source.labels.items()))
+        if key not in self._cache:
+            self.files_parsed += 1
+            self._cache[key] = sort_documents(read(), source)
+        return key, self._cache[key]
 
 
 def _read(tree: Tree, path: str, settings: Settings | None = None) -> list[Document]:
@@ -93,6 +117,8 @@ class _Inputs:
             # A source inside another is read with its own settings only.
             self._visit(path, kind, source, named | {posixpath.join(self.tree.root, SETTINGS_FILE)})
         included = {path for build, _ in self.kustomizations for path in (*build.folders, *build.files.values())}
+        # Files that are read for the sake of others.
+        self.indirect = {*included, posixpath.join(self.tree.root, SETTINGS_FILE)}
         included -= named
         self.files = [item for item in self.files if item[0] not in included]
         self.kustomizations = [item for item in self.kustomizations if item[0].folder not in included]

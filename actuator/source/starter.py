@@ -36,6 +36,10 @@ def starter_files(contexts: Sequence[str]) -> dict[str, str]:
     return result
 
 
+def workflow_files(forge: str) -> dict[str, str]:
+    return {".gitlab-ci.yml" if forge == "gitlab" else f".{forge}/workflows/actuator.yml": template(f"{forge}.yml")}
+
+
 def _object(kind: str, metadata: Body, spec: Body) -> str:
     return dump({"apiVersion": _EDGE, "kind": kind, "metadata": metadata, "spec": spec})
 

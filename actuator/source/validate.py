@@ -52,6 +52,8 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> tuple[str, str]:
         return "unknown field", suggest(str(error["loc"][-1]), _field_names(model, error["loc"][:-1]))
     if kind == "missing":
         return "it is missing", "add it"
+    if kind == "too_short":
+        return "it is empty", "list at least one, or leave it out"
     if kind == "string_type":
         return not_text(value)
     if kind in _EXPECTED:

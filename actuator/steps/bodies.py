@@ -12,6 +12,8 @@ def body_to_apply(manifest: Manifest, owner: str, live: Body | None, autoscaled:
     body: Body = put(manifest.body, ("metadata", "labels", marks.OWNER), owner)
     if manifest.id.group_kind == SECRET:
         return _without_string_data(body)
+    if manifest.id.kind == "ClusterRole" and "aggregationRule" in body:  # its controller writes the rules
+        return without(body, "rules")
     if live and replicas_field(manifest) == REPLICAS and (autoscaled or dig(body, *REPLICAS) is None):
         return _with_live_replicas(body, live)
     return body

@@ -38,9 +38,11 @@ def _stays(entry: Entry, situation: Situation) -> Step | None:
     if error := situation.live.unreadable.get(entry.id.group_kind):
         return Step(Action.WAIT, entry.id, Reason.UNREADABLE, entry, error)
     if live is None:
-        return Step(Action.KEEP, entry.id, Reason.FORGOTTEN, None, "it is gone")
+        return Step(Action.KEEP, entry.id, Reason.GONE, None)
     if not is_ours(entry, live, situation.inventory.owner):
-        return Step(Action.KEEP, entry.id, Reason.FORGOTTEN, None, "it is someone else's now")
+        return Step(
+            Action.KEEP, entry.id, Reason.DISOWNED, None, "its marker or UID has changed, so it is left running"
+        )
     if live["metadata"].get("deletionTimestamp"):
         return Step(Action.WAIT, entry.id, Reason.TERMINATING, entry, "it is being deleted")
     if pending := [group.pending for group in situation.plan.groups_of(entry.origin) if group.pending]:
@@ -92,7 +94,9 @@ def _goes(entry: Entry, over_budget: bool, situation: Situation) -> Step:
     if not situation.approvals.release(situation.cluster, entry):
         held = entry._replace(held=entry.held or situation.commit)
         remedy = "release it with actuator approve"
-        if is_move and entry.stateful and situation.cluster not in planned and (entry.held or not wait):
+        # Replicas that were divided go on elsewhere, even where the clusters get fewer.
+        relocates = is_move or bool(planned and entry.shares)
+        if relocates and entry.stateful and situation.cluster not in planned and (entry.held or not wait):
             return Step(Action.HOLD, entry.id, Reason.STATEFUL, held, f"its group has data here; {remedy}")
         if entry.held or (over_budget and _counts_against_budget(entry, situation)):
             return Step(Action.HOLD, entry.id, Reason.BUDGET, held, f"over the deletion budget; {remedy}")
@@ -107,7 +111,7 @@ def _wait_for_copies(entry: Entry, planned: dict[str, list[Group]], needed: int,
     """Make before break."""
     groups = situation.plan.groups_of(entry.origin)
     missing = [cluster for cluster in sorted(planned) if not situation.is_ready(cluster, planned[cluster])]
-    with_shares = {cluster for group in groups for cluster in group.with_shares}
+    with_shares = {c for group in groups for shares in group.shares.values() for c, share in shares.items() if share}
     if with_shares or len(planned) - len(missing) >= needed:
         # Enough copies are ready. But divided replicas all count, and so does what replaces it right here.
         missing = [cluster for cluster in missing if cluster in with_shares or cluster == situation.cluster]
@@ -120,28 +124,20 @@ def _wait_for_copies(entry: Entry, planned: dict[str, list[Group]], needed: int,
 
 def _keeping_what_is_used(steps: list[Step], wanted: list[Step], situation: Situation) -> list[Step]:
     """Supporting objects stay with a workload that stays, and a Namespace or CRD with what is in it."""
-    kept = [
-        step.entry
-        for step in (*steps, *(step for step in wanted if step.entry and not step.entry.groups))
-        if step.entry
-        and step.entry.workload
-        and step.action is not Action.DELETE
-        and step.reason is not Reason.PROTECTED
-    ]
+    # A wanted workload that is pending, or cannot be updated yet, may still use what the plan has dropped.
+    stalled = [s for s in wanted if s.entry and (not s.entry.groups or s.action in (Action.WAIT, Action.HOLD))]
+    staying = [step for step in steps if step.action is not Action.DELETE and step.reason is not Reason.PROTECTED]
+    kept = [step.entry for step in (*staying, *stalled) if step.entry and step.entry.workload]
     by_namespace = {entry.id.namespace: entry.id for entry in kept}
-    by_group = {key: entry.id for entry in kept for key in entry.groups}
+    # Nothing tells which workload a ClusterRole or the like serves, so any old copy keeps them all.
+    if old_copies := [entry.id for entry in kept if entry.leftover]:
+        by_namespace[""] = old_copies[0]
     remaining = [step.id for step in (*wanted, *steps) if step.entry]
 
     def user(entry: Entry) -> ObjectId | None:
-        if entry.id.group_kind == NAMESPACE:
-            return next((other for other in remaining if other.namespace == entry.id.name), None)
-        if entry.id.group_kind == CRD:
-            spec = situation.live.objects[entry.id].get("spec")
-            kind = (dig(spec, "group"), dig(spec, "names", "kind"))
-            return next((other for other in remaining if other.group_kind == kind), None)
-        if entry.workload:
-            return None
-        return by_namespace.get(entry.id.namespace) or next((by_group[k] for k in entry.groups if k in by_group), None)
+        if entry.id.group_kind in (NAMESPACE, CRD):
+            return next((key for key in remaining if is_inside(key, entry.id, situation.live.objects[entry.id])), None)
+        return None if entry.workload else by_namespace.get(entry.id.namespace)
 
     return [
         Step(Action.WAIT, step.id, Reason.IN_USE, step.entry, f"{other} is still here")
@@ -149,3 +145,10 @@ def _keeping_what_is_used(steps: list[Step], wanted: list[Step], situation: Situ
         else step
         for step in steps
     ]
+
+
+def is_inside(key: ObjectId, holder: ObjectId, live: Body) -> bool:
+    """Whether deleting a Namespace or CRD would take the object along."""
+    if holder.group_kind == NAMESPACE:
+        return key.namespace == holder.name
+    return key.group_kind == (dig(live, "spec", "group"), dig(live, "spec", "names", "kind"))

@@ -35,14 +35,15 @@ def marked_owner(live: Body) -> str | None:
     return dig_map(live, "metadata", "labels").get(marks.OWNER)
 
 
-def claimant(live: Body, owner: str, wanted: Body | None = None) -> str:
-    """The other tool or repo that claims the object; empty where none does. Marks in `wanted` are ours."""
+def claimant(live: Body, owner: str) -> str:
+    """The other tool or repo that claims the object; empty where none does. A mark that we applied is no claim."""
     if (marked := marked_owner(live)) not in (None, owner):
         return f"the actuator repo {marked}"
     for place in ("labels", "annotations"):
-        foreign = dig_map(live, "metadata", place).keys() - dig_map(wanted, "metadata", place).keys()
-        if found := TOOL_MARKS.keys() & foreign:
-            return TOOL_MARKS[min(found)]
+        for mark in sorted(TOOL_MARKS.keys() & dig_map(live, "metadata", place).keys()):
+            ours = (entry for entry in _managed(live) if entry.get("manager") == manager(owner))
+            if not any(f"f:{mark}" in dig_map(entry, "fieldsV1", "f:metadata", f"f:{place}") for entry in ours):
+                return TOOL_MARKS[mark]
     return next((_TOOLS[name] for entry in _managed(live) if (name := entry.get("manager")) in _TOOLS), "")
 
 

@@ -29,7 +29,7 @@ def make_report(inventory: Inventory, live: Live) -> Report:
         commit=inventory.commit,
         time=datetime.fromtimestamp(live.time, UTC),
         objects=len(inventory.entries),
-        ready=tuple(sorted(ready)),
+        ready=frozenset(ready),
         unhealthy=tuple(ailing),
     )
 

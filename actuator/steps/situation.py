@@ -73,12 +73,8 @@ class Situation:
                 return f"{holder} is paused"
         return ""
 
-    @cached_property
-    def _ready(self) -> dict[str, set[str]]:
-        return {name: set(report.ready) for name, report in self.reports.items()}
-
     def is_ready(self, cluster: str, groups: Iterable[Group]) -> bool:
-        return cluster in self._ready and all(group.key in self._ready[cluster] for group in groups)
+        return cluster in self.reports and all(group.key in self.reports[cluster].ready for group in groups)
 
     def waiting_for(self, clusters: list[str], groups: Iterable[Group]) -> str:
         """Says what a step waits for, with the first thing that is wrong there."""

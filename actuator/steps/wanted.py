@@ -35,7 +35,7 @@ def wanted_copies(plan: Plan, inventory: Inventory) -> list[Copy]:
 
 def wanted_step(copy: Copy, situation: Situation) -> Step:
     live, old = situation.live.objects.get(copy.id), situation.inventory.entries.get(copy.id)
-    entry = _entry(copy, old, situation)
+    entry = entry_for(copy, old, situation)
     if error := situation.live.unreadable.get(copy.id.group_kind):
         step = Step(Action.WAIT, copy.id, Reason.UNREADABLE, entry, error)
     elif live and live["metadata"].get("deletionTimestamp"):
@@ -52,7 +52,7 @@ def wanted_step(copy: Copy, situation: Situation) -> Step:
     return _braked(step, entry, situation)
 
 
-def _entry(copy: Copy, old: Entry | None, situation: Situation) -> Entry:
+def entry_for(copy: Copy, old: Entry | None, situation: Situation) -> Entry:
     """The entry as it is before any write: `applied` is empty unless this very manifest was applied."""
     manifest, placed = copy.manifest, [group for group in copy.groups if not group.pending]
     same = old is not None and old.applied == manifest.hash
@@ -63,7 +63,7 @@ def _entry(copy: Copy, old: Entry | None, situation: Situation) -> Entry:
         api_version=manifest.body["apiVersion"],
         origin=copy.origin,
         groups=tuple(group.key for group in placed),
-        copies=pending.copies if pending else max((len(group.clusters) for group in placed), default=1),
+        copies=pending.copies if pending else _copies(copy, situation.plan),
         uid=old.uid if old else "",
         applied=manifest.hash if same else "",
         fields=old.fields if old else "",
@@ -76,6 +76,12 @@ def _entry(copy: Copy, old: Entry | None, situation: Situation) -> Entry:
         replicas=replicas(manifest),
         shares=tuple(sorted(copy.variant.shares.items())),
     )
+
+
+def _copies(copy: Copy, plan: Plan) -> int:
+    """Counted as for a leftover: over every group with this identity, which overlays can share."""
+    groups = plan.groups_of(copy.origin)
+    return len(groups[0].clusters if len(groups) == 1 else {name for group in groups for name in group.clusters}) or 1
 
 
 def _apply(copy: Copy, entry: Entry, reason: Reason, situation: Situation, detail: str = "") -> Step:
@@ -99,7 +105,7 @@ def _absent(copy: Copy, entry: Entry, situation: Situation) -> Step:
 
 def _present(copy: Copy, entry: Entry, live: Body, situation: Situation) -> Step:
     owner = situation.inventory.owner
-    other = claimant(live, owner, copy.manifest.body)
+    other = claimant(live, owner)
     unchanged = entry.applied and entry.uid == live["metadata"]["uid"]
     current = unchanged and entry.fields == fingerprint(live, owner) and not _is_scaled(copy, live, situation)
     if other and not situation.approvals.adopt:
@@ -131,7 +137,7 @@ def _falling_share(copy: Copy, entry: Entry, situation: Situation) -> Step | Non
     old, here = situation.inventory.entries.get(copy.id), situation.cluster
     if old is None or (entry.replicas or 0) >= (old.replicas or 0):
         return None
-    before = dict(old.shares)
+    before = dict(old.shares) if entry.replicas else {}  # the last replicas go only once all the others run
     gainers = [key for key, share in entry.shares if key != here and share > before.get(key, 0)]
     clusters = [key for key in gainers if key[0] != "/" and not situation.is_ready(key, copy.groups)]
     pools = {str(copy.origin._replace(name=f"{copy.origin.name}-{key[1:]}")) for key in gainers if key[0] == "/"}

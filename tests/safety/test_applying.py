@@ -214,3 +214,13 @@ def test_a_damaged_inventory_is_an_error_and_not_an_empty_one(live_repo, cluster
     clusters[1].delete("configmaps", "actuator-system", f"inventory-{ns}")
     live_repo.sync()
     assert len(clusters[1].inventory(ns)["entries"]) == 1
+
+
+def test_an_aggregated_role_is_not_emptied(live_repo, proxy, clusters, ns):
+    rule = {"clusterRoleSelectors": [{"matchLabels": {"rbac.authorization.k8s.io/aggregate-to-view": "true"}}]}
+    role = obj("rbac.authorization.k8s.io/v1", "ClusterRole", ns, aggregationRule=rule, rules=[])
+    live_repo.commit(app=role, edge=everything(1)).sync()
+    eventually(lambda: clusters[1].get("rbac.authorization.k8s.io/v1/clusterroles", None, ns)["rules"])
+    proxy.requests.clear()
+    live_repo.sync()
+    assert proxy.writes == []

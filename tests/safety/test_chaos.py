@@ -140,6 +140,8 @@ class Chaos:
         output = process.communicate()[0]
         if process.returncode:
             self.violations.append(f"no convergence: {output}")
+            for cluster in self.clusters.all:
+                print(cluster.kubectl("get", "deployments,replicasets,pods", "--all-namespaces", "-o", "wide"))
         for name, app in self.apps.items():
             for number in NUMBERS:
                 wanted = ({"foreign", *app["maps"]}, {"web"}) if number in app["on"] else ({"foreign"}, set())

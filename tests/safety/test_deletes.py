@@ -5,7 +5,18 @@ import shutil
 import pytest
 
 from tests.support.clusters import eventually, is_available
-from tests.support.files import claim, config_map, config_maps, crd, deployment, edge, everything, fleet, obj
+from tests.support.files import (
+    NEVER_READY,
+    claim,
+    config_map,
+    config_maps,
+    crd,
+    deployment,
+    edge,
+    everything,
+    fleet,
+    obj,
+)
 from tests.support.repos import Repo, actuator
 
 PRUNE = "actuator.dev/prune"
@@ -46,7 +57,8 @@ def test_a_mass_removal_is_held_until_exactly_it_is_approved(live_repo, clusters
 def test_an_old_approval_releases_no_later_hold(live_repo, clusters, ns):
     settings = {"deletionBudget": {"objects": 0, "percent": 0}}
     live_repo.commit(actuator=settings, app=config_map(ns), edge=edge(ns, 1)).sync()
-    live_repo.commit(app=None).sync(status=3)
+    assert "run actuator sync, then approve" in live_repo.commit(app=None).run("approve", status=2).err
+    live_repo.sync(status=3)
     live_repo.run("approve")
     live_repo.commit(app=config_map(ns)).sync()
     live_repo.commit(app=None).sync(status=3)
@@ -197,3 +209,59 @@ def test_adoption_restarts_no_pod(live_repo, proxy, clusters, ns, tool, manager,
     proxy.requests.clear()
     live_repo.sync()
     assert proxy.writes == []
+
+
+def test_a_refused_replacement_removes_nothing(live_repo, clusters, ns):
+    live_repo.commit(app=deployment(ns), edge=edge(ns, 1)).sync()
+    assert "did you mean apps Deployment?" in live_repo.commit(app=deployment(ns) | {"apiVersion": "app/v1"}).errors()
+    out = live_repo.commit(app=deployment(ns) | {"apiVersion": "apps.k8s.io/v1"}).sync(status=1).out
+    assert "it stays until" in out
+    assert clusters[1].names("deployments", ns) == ["web"]
+
+
+def test_supporting_objects_stay_with_a_workload_that_stays(live_repo, clusters, ns):
+    role = obj("rbac.authorization.k8s.io/v1", "ClusterRole", ns)
+    live_repo.commit(app=[deployment(ns), config_map(ns, "old"), role], edge=everything(1)).sync()
+    clusters[1].kubectl("-n", ns, "annotate", "deployment/web", "actuator.dev/paused=true")
+    live_repo.commit(app=[deployment(ns, **NEVER_READY), config_map(ns, "new"), role]).sync(status=3)
+    live_repo.commit(edge=everything(2)).sync(status=3)
+    assert clusters[1].names("configmaps", ns) == ["new", "old"]
+    assert clusters.having("rbac.authorization.k8s.io/v1/clusterroles", None, ns) == [1, 2]
+
+
+def test_another_overlay_does_not_stand_in_for_the_one_that_goes(live_repo, proxy, clusters, ns):
+    def by_region(region, aisle):
+        return edge(None, aisle, name=region, downsync=[{"labelSelectors": [{"matchLabels": {"region": region}}]}])
+
+    overlays = {region: [config_map(ns, f"map-{n}", {"region": region}) for n in range(12)] for region in ("eu", "us")}
+    live_repo.commit(**overlays, placements=[by_region("eu", 1), by_region("us", 2)]).sync()
+    proxy.spoil(403, cluster="wlc-3")
+    live_repo.commit(placements=[by_region("eu", 3), by_region("us", 2)]).sync(status=1)
+    proxy.heal()
+    assert "over the deletion budget" in live_repo.commit(placements=by_region("us", 2)).sync(status=3).out
+    assert len(clusters[1].names("configmaps", ns)) == 12
+
+
+def test_a_tools_mark_that_comes_from_git_is_no_claim(live_repo, clusters, ns):
+    live_repo.commit(app=config_map(ns, annotations={"argocd.argoproj.io/tracking-id": "x"}), edge=edge(ns, 1)).sync()
+    live_repo.commit(edge=edge(ns, 2)).sync()
+    assert clusters.having("configmaps", ns, "settings") == [2]
+
+
+def test_a_namespace_stays_for_another_repos_objects(live_repo, clusters, ns, tmp_path):
+    other = Repo(tmp_path / "other").write(fleet=fleet())
+    other.kubeconfig = clusters.kubeconfig
+    live_repo.commit(app=obj("v1", "Namespace", ns, annotations={PRUNE: "true"}), edge=everything(1)).sync()
+    other.commit(app=config_map(ns), edge=edge(ns, 1)).sync()
+    assert "it holds objects of the actuator repo" in live_repo.commit(app=None).sync(status=1).out
+
+
+def test_a_kind_that_is_not_served_is_not_taken_for_gone(live_repo, clusters, ns):
+    group = f"{ns}.test"
+    live_repo.commit(crd=crd(group), app=obj(f"{group}/v1", "Widget", "w", ns), edge=everything(1)).sync()
+    live_repo.commit(crd=crd(group, served=False)).sync(status=None)
+    eventually(lambda: not (clusters[1].request("GET", f"/apis/{group}/v1") or {}).get("resources"))
+    assert "their CRD serves no version" in live_repo.commit(app=None).sync(status=1).out
+    live_repo.commit(crd=crd(group)).sync(status=None)
+    live_repo.sync()
+    assert clusters[1].names(f"{group}/v1/widgets", ns) == []

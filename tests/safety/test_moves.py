@@ -173,3 +173,11 @@ def test_a_draining_cluster_is_emptied_past_the_budget(live_repo, clusters, ns):
     live_repo.commit(app=config_maps(ns, 20), edge=edge(ns, 1, 2)).sync()
     live_repo.commit(fleet=fleet(3, {1: {"annotations": {"actuator.dev/draining": "true"}}})).sync()
     assert [len(clusters[n].names("configmaps", ns)) for n in (1, 2)] == [0, 20]
+
+
+def test_the_last_replicas_wait_even_for_a_share_that_rose_earlier(live_repo, clusters, nodes, ns):
+    nodes(1)
+    live_repo.commit(app=deployment(ns, replicas=4, **nodes.only), p=divide(ns, {"wlc-1": 50, "wlc-2": 50})).sync()
+    live_repo.commit(app=deployment(ns, replicas=2, **nodes.only), p=divide(ns, {"wlc-1": 0, "wlc-2": 100}))
+    live_repo.sync(status=3)
+    assert replicas(clusters, ns, 1) == 2

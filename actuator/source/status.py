@@ -1,0 +1,55 @@
+"""The status repo, where each pull agent keeps its latest report under a ref of its own.
+
+It is a repo apart from the decisions repo, because an edge device must never be able to push there.
+"""
+
+import threading
+import time
+
+from pydantic import ValidationError
+
+from actuator.model.errors import Failure
+from actuator.model.report import Report
+from actuator.source.remote import Mirror, Remote
+
+_REFS = "refs/actuator"  # outside refs/heads, so that forges neither list them nor fire webhooks
+_FILE = "report.json"
+_FRESH_SECONDS = 1.0
+
+
+class StatusRepo:
+    def __init__(self, url: str) -> None:
+        self._mirror = Mirror(Remote(url, "ACTUATOR_STATUS_TOKEN"), f"+{_REFS}/*:{_REFS}/*")
+        self._lock = threading.Lock()
+        self._fetched: float | None = None
+
+    @property
+    def url(self) -> str:
+        return self._mirror.remote.url
+
+    def read(self, owner: str, cluster: str) -> Report:
+        with self._lock:
+            if self._fetched is None or time.monotonic() - self._fetched > _FRESH_SECONDS:
+                self._mirror.fetch()
+                self._fetched = time.monotonic()
+            text = self._mirror.git.ask("cat-file", "blob", f"{_REFS}/{owner}/{cluster}:{_FILE}")
+        if text is None:
+            raise Failure("no context leads to it, and no agent has reported on it")
+        try:
+            report = Report.model_validate_json(text)
+        except ValidationError:
+            raise Failure("its agent's report is damaged, or from a later actuator; upgrade") from None
+        if report.cluster != cluster:
+            raise Failure(f"its agent's report is about {report.cluster}")
+        return report
+
+    def write(self, owner: str, report: Report) -> None:
+        """Each report replaces the last, with no history, so that the repo stays small."""
+        with self._lock:
+            if self._fetched is None:
+                self._mirror.fetch()
+                self._fetched = time.monotonic()
+            git = self._mirror.git
+            commit = git.commit(None, {_FILE: report.model_dump_json()}, f"Report on {report.cluster}")
+            self._mirror.remote.push(git, f"+{commit}", f"{_REFS}/{owner}/{report.cluster}")
+            git.ask("-c", "gc.pruneExpire=1.hour.ago", "gc", "--auto", "--quiet")

@@ -1,0 +1,27 @@
+# Validates each pull request, and keeps its effect on the fleet as one comment.
+# Set the variable ACTUATOR_PACKAGE to what pip should install, such as git+URL@TAG.
+name: actuator
+
+on:
+  pull_request:
+
+jobs:
+  review:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ github.event.pull_request.head.sha }}
+          fetch-depth: 0 # the merge base must be there
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install "$PACKAGE"
+        env:
+          PACKAGE: ${{ vars.ACTUATOR_PACKAGE }}
+      - run: actuator validate
+      - run: actuator diff --from "origin/$BASE" --to HEAD --comment --forge gitea
+        env:
+          BASE: ${{ github.base_ref }}
+          ACTUATOR_FORGE_URL: ${{ github.server_url }}/${{ github.repository }}
+          ACTUATOR_TOKEN: ${{ secrets.GITEA_TOKEN }}
