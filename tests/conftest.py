@@ -11,6 +11,7 @@ from actuator.model.errors import Failure
 from actuator.sandbox.programs import find_programs
 from tests.support.clusters import Clusters
 from tests.support.files import fleet
+from tests.support.gitea import Gitea
 from tests.support.proxy import Proxy
 from tests.support.repos import Repo
 
@@ -98,6 +99,12 @@ def clusters(tmp_path_factory, request, kubectl):
         unavailable(f"no cluster can start: {error}")
     yield Clusters(kubeconfig, kubectl)
     sandbox.down(folder)
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    with Gitea(programs(["gitea"], ["gitea 1.25.*"])["gitea"]) as running:
+        yield running
 
 
 @pytest.fixture

@@ -1,0 +1,26 @@
+"""Brains choose clusters for groups: a Problem in, a Proposal out. They touch no cluster and no file."""
+
+from collections.abc import Callable
+
+from actuator.brains.fill_and_spill import fill_and_spill
+from actuator.brains.resource_fit import resource_fit
+from actuator.model.capacity import Node
+from actuator.model.problem import Assignment, PodSet, Problem, ProblemCluster, ProblemGroup, Proposal
+
+__all__ = [
+    "BUILT_IN",
+    "Assignment",
+    "Brain",
+    "Node",
+    "PodSet",
+    "Problem",
+    "ProblemCluster",
+    "ProblemGroup",
+    "Proposal",
+    "fill_and_spill",
+    "resource_fit",
+]
+
+Brain = Callable[[Problem], Proposal]
+
+BUILT_IN: dict[str, Brain] = {"resource-fit": resource_fit, "fill-and-spill": fill_and_spill}

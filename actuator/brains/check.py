@@ -1,0 +1,81 @@
+"""The one checker, which vets every brain's proposal."""
+
+from collections import Counter
+
+from actuator.brains.ledger import Ledger, by_size, ledgers
+from actuator.model.errors import Failure, listing
+from actuator.model.problem import Assignment, PodSet, Problem, ProblemCluster, ProblemGroup, Proposal, purpose_of
+
+
+class BadProposal(Failure):
+    pass
+
+
+def check(problem: Problem, proposal: Proposal) -> tuple[list[Assignment], dict[str, Ledger]]:
+    """Returns the assignments that change something, and the room left while they are carried out.
+
+    A group that moves runs at both ends for a while, so the room that it leaves is not counted as free.
+    """
+    groups = {group.name: group for group in problem.groups}
+    clusters = {cluster.name: cluster for cluster in problem.clusters}
+    named = Counter(assignment.group for assignment in proposal.assignments)
+    _refuse([f"there is no group {name}" for name in named if name not in groups])
+    _refuse([f"{name} is assigned twice" for name, count in named.items() if count > 1])
+    changes = [item for item in proposal.assignments if item.cluster != groups[item.group].current]
+    _refuse([why for item in changes if (why := _forbidden(groups[item.group], item.cluster, problem, clusters))])
+    moves = sum(purpose_of(groups[item.group], clusters) != "place" for item in changes)
+    _refuse([f"it makes {moves} moves, and {problem.move_limit} are allowed"] if moves > problem.move_limit else [])
+
+    rooms = ledgers(problem)
+    proven = [(item, pair) for item in changes if item.nodes is not None for pair in _with_nodes(item, groups)]
+    unproven = [(item, pods) for item in changes if item.nodes is None for pods in groups[item.group].pods]
+    misfits = [item for item, pair in proven if not _take_named(rooms[item.cluster], item.group, *pair)]
+    for item, pods in sorted(unproven, key=lambda pair: by_size(pair[1])):
+        misfits += [] if _take_any(rooms[item.cluster], item.group, pods) else [item]
+    _refuse(sorted({f"{item.group} does not fit on {item.cluster}" for item in misfits}))
+    return sorted(changes, key=lambda item: item.group), rooms
+
+
+def _refuse(reasons: list[str]) -> None:
+    if reasons:
+        raise BadProposal(f"the brain's proposal is refused, and nothing was changed: {listing(reasons)}")
+
+
+def _forbidden(group: ProblemGroup, cluster: str, problem: Problem, clusters: dict[str, ProblemCluster]) -> str:
+    if not any(cluster in tier for tier in group.candidates):
+        return f"{cluster} is no candidate for {group.name}"
+    if group.locked:
+        return f"{group.name} must stay as it is ({group.locked})"
+    if clusters[cluster].state != "open":
+        return f"{cluster} is {clusters[cluster].state}, so it cannot take {group.name}"
+    if group.current and clusters[group.current].state == "unknown":
+        return f"{group.name} must stay while {group.current} is unknown"
+    if (purpose := purpose_of(group, clusters)) not in problem.purposes:
+        return f"deciding on {group.name} would be a {purpose}, which --only leaves out"
+    return ""
+
+
+def _with_nodes(item: Assignment, groups: dict[str, ProblemGroup]) -> list[tuple[PodSet, dict[str, int]]]:
+    pods, nodes = groups[item.group].pods, item.nodes or ()
+    _refuse([f"the nodes of {item.group} do not match its pod sets"] if len(pods) != len(nodes) else [])
+    return list(zip(pods, nodes, strict=True))
+
+
+def _take_named(room: Ledger, group: str, pods: PodSet, counts: dict[str, int]) -> bool:
+    if pods.every_node:
+        return _take_any(room, group, pods)
+    for name, count in counts.items():
+        node = room.numbers.get(name)
+        if node is None or node not in room.eligible(pods) or not 0 <= count <= room.how_many_fit(pods, node):
+            return False
+        room.take(group, pods, node, count)
+    return sum(counts.values()) == pods.count
+
+
+def _take_any(room: Ledger, group: str, pods: PodSet) -> bool:
+    if not pods.every_node:
+        return not room.take_first_fit(group, pods, pods.count)
+    fits = all(room.how_many_fit(pods, node) for node in room.eligible(pods))
+    for node in room.eligible(pods):
+        room.take(group, pods, node, 1)
+    return fits

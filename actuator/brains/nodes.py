@@ -1,0 +1,55 @@
+"""Which nodes a pod may run on: node selectors, required affinity and taints."""
+
+from collections.abc import Hashable, Sequence
+
+from actuator.model.capacity import Node
+from actuator.model.plan import Taint
+from actuator.model.problem import NodeRequirement, PodSet, Toleration
+
+_USUAL = {"cpu", "memory", "pods", "ephemeral-storage"}
+
+
+def constraints(pods: PodSet) -> Hashable:
+    return tuple(pods.node_selector.items()), pods.affinity, pods.tolerations, pods.every_node
+
+
+def eligible(pods: PodSet, nodes: Sequence[Node]) -> list[int]:
+    """The nodes' numbers, in the order to fill them: real ones first, and those with GPUs and the like last."""
+    found = [number for number, node in enumerate(nodes) if _may_run(pods, node)]
+    return sorted(
+        found,
+        key=lambda n: (not nodes[n].exists, sum(bool(v) for k, v in nodes[n].allocatable.items() if k not in _USUAL)),
+    )
+
+
+def _may_run(pods: PodSet, node: Node) -> bool:
+    if node.labels is None:
+        return True
+    labels = {**node.labels, "metadata.name": node.name}
+    barriers = [taint for taint in node.taints if taint.effect != "PreferNoSchedule"]
+    return (
+        pods.node_selector.items() <= labels.items()
+        and (
+            not pods.affinity or any(term and all(_meets(r, labels.get(r.key)) for r in term) for term in pods.affinity)
+        )
+        and all(any(_tolerates(toleration, taint) for toleration in pods.tolerations) for taint in barriers)
+    )
+
+
+def _meets(requirement: NodeRequirement, value: str | None) -> bool:
+    match requirement.operator:
+        case "In" | "NotIn":
+            return (value in requirement.values) == (requirement.operator == "In")
+        case "Exists" | "DoesNotExist":
+            return (value is not None) == (requirement.operator == "Exists")
+    try:
+        difference = int(value or "") - int(requirement.values[0])
+    except (ValueError, IndexError):
+        return False
+    return difference > 0 if requirement.operator == "Gt" else difference < 0
+
+
+def _tolerates(toleration: Toleration, taint: Taint) -> bool:
+    if toleration.effect not in ("", taint.effect) or toleration.key not in ("", taint.key):
+        return False
+    return toleration.operator == "Exists" or toleration.value == taint.value

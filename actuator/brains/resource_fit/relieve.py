@@ -1,0 +1,148 @@
+"""Clears overload with the fewest moves.
+
+Each overloaded cluster must shed enough of every resource, and all of them compete for the same free room.
+A greedy start is improved by ruin and recreate: take some moves back, choose again with noise, keep what is
+no worse.
+"""
+
+import math
+import random
+from dataclasses import dataclass
+
+from actuator.brains.layout import Item, Layout, Room
+from actuator.brains.resource_fit.search import restore
+
+_STEPS = 3_000_000
+_ROUNDS_FOR_EACH_MOVE = 60
+
+
+@dataclass(eq=False)
+class _Source:
+    room: Room
+    excess: list[int]
+    sheds: dict[Item, list[int]]  # how much of each excess a group takes along
+
+    def left(self) -> list[int]:
+        gone = [shed for item, shed in self.sheds.items() if item.room]
+        return [max(0, amount - sum(column)) for amount, *column in zip(self.excess, *gone, strict=True)]
+
+    def overload(self) -> float:
+        left = sum(amount / whole for amount, whole in zip(self.left(), self.excess, strict=True))
+        return left and 1 + left  # clearing a cluster beats easing two
+
+
+def relieve(layout: Layout) -> None:
+    if sources := [source for room in layout.rooms.values() if (source := _source(room))]:
+        _Relief(layout, sources).run()
+
+
+def _source(room: Room) -> _Source | None:
+    overload, taken, stuck = room.ledger.overload(), room.ledger.taken, room.ledger.stuck
+    if not overload or room.cluster.state == "leaving":
+        return None
+    able = [
+        item
+        for item in room.residents
+        if item.movable and any(other is not room and other.find_seats(item) is not None for other in item.tiers)
+    ]
+    # Where not enough can leave, sending a healthy group away would start no pod.
+    hopeless = {cell for cell, n in overload.items() if sum(taken[item.group.name][cell] for item in able) < n}
+    sheds = {
+        item: [0 if cell in hopeless and name not in stuck else taken[name][cell] for cell in overload]
+        for item in sorted(able, key=lambda item: item.group.name not in stuck)
+        if (name := item.group.name) in taken
+    }
+    useful = {item: shed for item, shed in sheds.items() if any(shed)}
+    return _Source(room, list(overload.values()), useful) if useful else None
+
+
+class _Relief:
+    def __init__(self, layout: Layout, sources: list[_Source]) -> None:
+        self._sources, self._limit = sources, layout.moves_left
+        self._items = [item for source in sources for item in source.sheds]
+        self._source_of = {item: source for source in sources for item in source.sheds}
+        self._random = random.Random(0)
+        self._steps = _STEPS
+        self._moves = 0
+
+    def run(self) -> None:
+        for source in self._sources:
+            self._shed(source, noise=0, thrift=0)
+        score, least = self._score(), self._least_moves()
+        for _ in range(_ROUNDS_FOR_EACH_MOVE * (self._moves + len(self._sources))):
+            if self._steps <= 0 or (not score[0] and self._moves <= least):
+                break
+            score = self._improve(score)
+        for item in self._items:
+            if item.room and item.home:
+                stuck = item.group.name in item.home.ledger.stuck
+                item.reason = (
+                    f"its pods no longer fit on {item.home.name}" if stuck else f"it relieves {item.home.name}"
+                )
+
+    def _least_moves(self) -> int:
+        """A simple lower bound, which ends the search early on easy problems."""
+        return sum(
+            max(math.ceil(n / max(1, *(shed[i] for shed in s.sheds.values()))) for i, n in enumerate(s.excess))
+            for s in self._sources
+        )
+
+    def _score(self) -> tuple[float, int, float]:
+        moved = [item for item in self._items if item.room]
+        self._steps -= len(self._items)
+        return round(sum(source.overload() for source in self._sources), 9), len(moved), sum(i.size for i in moved)
+
+    def _improve(self, score: tuple[float, int, float]) -> tuple[float, int, float]:
+        choose = self._random
+        moved = [item for item in self._items if item.room]
+        before, moves = {item: (item.room, item.seats) for item in moved}, self._moves
+        focus = choose.choice(self._sources)
+        crowded = {item.room for item in choose.sample(moved, min(len(moved), choose.randrange(3)))}
+        ruined = [i for i in moved if (self._source_of[i] is focus or i.room in crowded) and choose.random() < 0.5]
+        restore(dict.fromkeys(ruined, (None, [])))
+        self._moves -= len(ruined)
+        thrift = choose.random()
+        for source in choose.sample(self._sources, len(self._sources)):
+            self._shed(source, noise=0.3, thrift=thrift)
+        if (new := self._score()) <= score or (new[:2] == score[:2] and choose.random() < 0.2):
+            return new
+        now = {item: before.get(item, (None, [])) for item in self._items if item.room or item in before}
+        restore({item: state for item, state in now.items() if (item.room, item.seats) != state})
+        self._moves = moves
+        return score
+
+    def _shed(self, source: _Source, noise: float, thrift: float) -> None:
+        """Moves groups out until the source is clear. `thrift` favours those that need little room elsewhere."""
+        left = source.left()
+        staying = [item for item in source.sheds if not item.room]
+        while any(left) and self._moves < self._limit:
+            worth = {}
+            for item in staying:
+                if eased := sum(min(n, rest) / rest for n, rest in zip(source.sheds[item], left, strict=True) if rest):
+                    worth[item] = eased * (1 + noise * self._random.random()) / (item.size or 1) ** thrift
+            self._steps -= 3 * len(staying)
+            staying = sorted(worth, key=lambda item: -worth[item])
+            while staying and not self._send(staying[0], noise):
+                staying.pop(0)
+            if not staying:
+                break
+            left = [max(0, rest - n) for rest, n in zip(left, source.sheds[staying.pop(0)], strict=True)]
+        self._recall_needless(source)
+
+    def _send(self, item: Item, noise: float) -> bool:
+        rooms = list(item.tiers)
+        if noise:
+            rooms.sort(key=lambda room: item.tiers[room] + self._random.random())
+        self._steps -= len(rooms)
+        sent = any(room is not item.home and room.try_take(item) for room in rooms)
+        self._moves += sent
+        return sent
+
+    def _recall_needless(self, source: _Source) -> None:
+        gone = {item: shed for item, shed in source.sheds.items() if item.room}
+        surplus = [sum(column) - amount for amount, *column in zip(source.excess, *gone.values(), strict=True)]
+        for item, shed in gone.items():
+            if item.room and all(not n or n <= extra for n, extra in zip(shed, surplus, strict=True)):
+                surplus = [extra - n for n, extra in zip(shed, surplus, strict=True)]
+                item.room.release(item)
+                self._moves -= 1

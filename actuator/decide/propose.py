@@ -1,0 +1,149 @@
+"""From a plan and an observation to a checked, explained set of changes."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import timedelta
+
+from actuator.brains import BUILT_IN, Brain
+from actuator.brains.check import check
+from actuator.brains.pose import Observation, choosable, pose
+from actuator.brains.shortfall import Shortfalls
+from actuator.model.errors import Failure, UsageError, listing
+from actuator.model.kinds import Decision
+from actuator.model.kinds.own import DECISIONS
+from actuator.model.plan import Group, Plan
+from actuator.model.problem import Assignment, Problem, ProblemGroup, Proposal
+from actuator.model.quantity import show_quantity
+from actuator.source.record import Record
+
+
+@dataclass(frozen=True)
+class Request:
+    brain_name: str
+    brain: Brain
+    settings: Problem  # with no clusters or groups
+    cooldown: timedelta
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    group: Group
+    source: str | None
+    destination: str
+    reason: str
+    rejected: dict[str, str]  # other candidates, and what is wrong with each
+
+
+@dataclass(frozen=True)
+class Unplaced:
+    """A group that is pending, or should leave its cluster, and that nothing was found for."""
+
+    name: str
+    why: str
+    shortfalls: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Advice:
+    brain: str
+    seen: Observation
+    problem: Problem
+    proposal: Proposal
+    changes: list[Change]
+    unplaced: list[Unplaced]
+    tidied: list[Decision]  # their groups are gone
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.changes and not self.tidied
+
+
+def propose(plan: Plan, seen: Observation, request: Request) -> Advice:
+    _refuse_blindness(plan, seen, request.settings)
+    sharing = Counter(
+        [item.where.file for item in plan.repo.steering] + [item.where.file for item in plan.repo.manifests]
+    )
+
+    def editable(decision: Decision) -> bool:
+        file = decision.where.file
+        return sharing[file] == 1 and file.startswith(f"{DECISIONS}/") and "kustomization" not in file.lower()
+
+    why = f"its Decision is not alone in a file under {DECISIONS}/"
+    locked = {group.id: why for group in plan.groups if group.decision and not editable(group.decision)}
+    problem = pose(plan, seen, request.settings, request.cooldown, locked)
+    proposal = request.brain(problem)
+    assignments, rooms = check(problem, proposal)
+
+    groups, posed = choosable(plan), {group.name: group for group in problem.groups}
+    shortfalls = {name: Shortfalls(room) for name, room in rooms.items()}
+
+    def rejected(group: ProblemGroup, chosen: str | None) -> dict[str, str]:
+        requests = group.requests
+        others = (name for tier in group.candidates for name in tier if name not in (chosen, group.current))
+        return {name: text for name in others if (text := shortfalls[name].of(group, requests))}
+
+    def change(item: Assignment) -> Change:
+        group = posed[item.group]
+        others = rejected(group, item.cluster)
+        source = group.current if group.current != item.cluster else None
+        reason = " ".join(item.reason.split())[:500] or _reason(group, others, plan, seen)
+        return Change(item.group, groups[item.group], source, item.cluster, reason, others)
+
+    for name, group in posed.items():
+        pinned = (decision := groups[name].decision) and decision.spec.pinned
+        if (
+            groups[name].pending
+            and group.current
+            and "place" in problem.purposes
+            and not pinned
+            and groups[name].id not in locked
+        ):
+            assignments.append(Assignment(group=name, cluster=group.current, reason="it already runs there"))
+    decided = {item.group for item in assignments}
+    needy = (
+        {name for room in rooms.values() for name in room.stuck}
+        if not any(posed[n].current for n in decided)
+        else set()
+    )
+    unplaced = [
+        Unplaced(name, group.locked or _need(group), {} if group.locked else rejected(group, None))
+        for name, group in posed.items()
+        if name not in decided
+        and (group.current is None or name in needy or rooms[group.current].cluster.state == "leaving")
+    ]
+    tidied = [decision for decision in plan.stale_decisions if not decision.spec.pinned and editable(decision)]
+    return Advice(request.brain_name, seen, problem, proposal, list(map(change, assignments)), unplaced, tidied)
+
+
+def replayed(record: Record) -> dict[str, str]:
+    """What the recorded brain proposes for the recorded problem: clusters by group."""
+    if record.brain not in BUILT_IN:
+        raise UsageError(f"that decision came from {record.brain}, and only built-in brains can be replayed")
+    assignments, _ = check(record.problem, BUILT_IN[record.brain](record.problem))
+    return {item.group: item.cluster for item in assignments}
+
+
+def _refuse_blindness(plan: Plan, seen: Observation, settings: Problem) -> None:
+    if plan.clusters and not seen.capacities:
+        raise Failure(f"no cluster can be observed: {listing((f'{k}: {v}' for k, v in seen.errors.items()), 3)}")
+    if settings.signal == "usage" and all(capacity.usage is None for capacity in seen.capacities.values()):
+        raise Failure("no cluster gave measured use; install metrics-server, or leave out --signal usage")
+
+
+def _need(group: ProblemGroup) -> str:
+    return (
+        f"it has no room on {group.current}, and was given no other cluster"
+        if group.current
+        else "it was given no cluster"
+    )
+
+
+def _reason(group: ProblemGroup, rejected: dict[str, str], plan: Plan, seen: Observation) -> str:
+    needs = " and ".join(f"{show_quantity(k, n)} {k}" for k, n in group.requests.items() if k != "pods")
+    parts = [f"needs {needs or 'no resources'}", *(f"{name} {text}" for name, text in list(rejected.items())[:2])]
+    if group.current in seen.lost:
+        parts.insert(0, f"{group.current} cannot be reached")
+    elif group.current and plan.clusters[group.current].sync_target.spec.evict_after:
+        parts.insert(0, f"{group.current} is to be evicted")
+    return "; ".join(parts)

@@ -1,0 +1,69 @@
+"""Delivers a decision commit: to the local branch, or to the remote's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from actuator.decide.commit import make_commit
+from actuator.decide.propose import Advice
+from actuator.model.errors import Failure, UsageError
+from actuator.reconcile.release import Release, Releases
+from actuator.source.checkout import Checkout, LocalCheckout
+from actuator.source.git import GitFailure
+from actuator.source.remote import Remote
+
+Advisor = Callable[[Release], Advice]
+_RACES = 5
+
+
+@dataclass(frozen=True)
+class Published:
+    advice: Advice
+    what: str = ""  # a sentence; empty where there was nothing to do
+    commit: str | None = None
+    pull_request: str | None = None
+
+
+def commit_locally(releases: Releases, advise: Advisor) -> Published:
+    checkout = releases.checkout
+    if not isinstance(checkout, LocalCheckout):
+        raise UsageError("--commit needs a local repo; for a URL use --push or --pr")
+    branch, release = checkout.branch, releases.head()
+    advice = advise(release)
+    if advice.is_empty:
+        return Published(advice)
+    commit = make_commit(releases, release, advice)
+    checkout.fast_forward(commit)
+    return Published(advice, f"Committed {commit[:8]} to {branch}.", commit)
+
+
+def push(releases: Releases, advise: Advisor) -> Published:
+    checkout = releases.checkout
+    remote = remote_of(checkout)
+    for _ in range(_RACES):
+        release = remote_release(releases)
+        advice = advise(release)
+        if advice.is_empty:
+            return Published(advice)
+        commit = make_commit(releases, release, advice)
+        try:
+            remote.push(checkout.git, commit, f"refs/heads/{checkout.branch}")
+        except GitFailure:
+            if checkout.tip() == release.commit:
+                raise
+        else:
+            return Published(advice, f"Pushed {commit[:8]} to {checkout.branch}.", commit)
+    raise Failure(f"{checkout.branch} moved on {_RACES} times while deciding; try again when it is quieter")
+
+
+def remote_of(checkout: Checkout) -> Remote:
+    if remote := checkout.remote:
+        return remote
+    raise UsageError("this repo has no remote; add one with git remote add, or use --commit")
+
+
+def remote_release(releases: Releases) -> Release:
+    """The remote's tip, so that nobody's unpushed commits go along."""
+    if (tip := releases.checkout.tip()) is None:
+        raise UsageError(f"the remote has no branch {releases.checkout.branch}; push it first")
+    releases.checkout.fetch()
+    return releases.at(tip)

@@ -1,0 +1,97 @@
+"""Keeps one pull request for a bot branch in step with what the brain proposes."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from actuator.decide.commit import content_key, make_commit, title
+from actuator.decide.propose import Advice
+from actuator.decide.publish import Advisor, Published, remote_of, remote_release
+from actuator.forge import Forge, Pull
+from actuator.model.errors import UsageError
+from actuator.reconcile.release import Release, Releases
+from actuator.source.git import BOT_EMAIL
+
+_MARKER = re.compile(r"<!-- actuator content=(\w+) clusters=(\S*) -->")
+_MOOT = "Closed by the actuator: the brain no longer proposes this."
+
+Describer = Callable[[Advice, Release, Release], str]
+
+
+class _Tip(NamedTuple):
+    commit: str  # empty where the branch does not exist
+    parents: str = ""
+    by_bot: bool = True
+
+
+def keep_pull_request(releases: Releases, advise: Advisor, forge: Forge, branch: str, describe: Describer) -> Published:
+    checkout = releases.checkout
+    if branch == checkout.branch:
+        raise UsageError(f"--bot-branch is rewritten on every run, so it cannot be {branch} itself")
+    release = remote_release(releases)
+    pulls = forge.pulls(branch, checkout.branch)
+    current = next((pull for pull in pulls if pull.is_open), None)
+    tip, advice = _tip(releases, branch), advise(release)
+    url, key = current.url if current else None, content_key(advice)
+
+    if why := _hands_off(tip, pulls, current, advice):
+        return Published(advice, f"Left {url or branch} alone: {why}.", pull_request=url)
+    rejected = next((p for p in pulls if not p.is_open and not p.merged and _marked(p)[0] == key), None)
+    if advice.is_empty or rejected:
+        what = f"Not raised again: {rejected.url} proposed the same and was closed. " if rejected else ""
+        if current:
+            # The marker goes, so that our own closing is never taken for a rejection.
+            forge.update(current.number, "Decisions that are no longer proposed", _MOOT, close=True)
+            what += f"Closed {url}, which is moot."
+        return Published(advice, what.strip())
+    if (
+        current
+        and _marked(current)[0] == key
+        and tip.parents == release.commit
+        and _decides_the_same(releases, tip, advice)
+    ):
+        return Published(advice, f"{url} is up to date.", tip.commit, url)
+
+    commit = make_commit(releases, release, advice)
+    clusters = sorted({name for change in advice.changes for name in (change.source, change.destination) if name})
+    marker = f"<!-- actuator content={key} clusters={','.join(clusters)} -->"
+    body = f"{marker}\n{describe(advice, release, releases.at(commit))}"
+    remote_of(checkout).push(checkout.git, commit, f"refs/heads/{branch}", replacing=tip.commit)
+    if current:
+        forge.update(current.number, title(advice), body)
+        return Published(advice, f"Updated {url}.", commit, url)
+    url = forge.open(branch, checkout.branch, title(advice), body).url
+    return Published(advice, f"Opened {url}.", commit, url)
+
+
+def _tip(releases: Releases, branch: str) -> _Tip:
+    git, remote = releases.checkout.git, remote_of(releases.checkout)
+    if (commit := remote.tip(git, branch)) is None:
+        return _Tip("")
+    remote.fetch(git, f"refs/heads/{branch}")
+    committer, _, parents = git.run("log", "-1", "--format=%ce %P", commit).partition(" ")
+    return _Tip(commit, parents, committer == BOT_EMAIL)
+
+
+def _marked(pull: Pull) -> tuple[str, list[str]]:
+    match = _MARKER.search(pull.body)
+    return (match[1], match[2].split(",")) if match else ("", [])
+
+
+def _hands_off(tip: _Tip, pulls: list[Pull], current: Pull | None, advice: Advice) -> str:
+    # A closed pull request keeps its commits on the forge, so its branch may be used again.
+    if not tip.by_bot and (current or all(pull.commit != tip.commit for pull in pulls)):
+        return "a person has pushed to it"
+    seen = advice.seen
+    unmeasured = {name for name, c in seen.capacities.items() if advice.problem.signal == "usage" and c.usage is None}
+    unknown = (seen.errors.keys() - seen.lost) | unmeasured
+    if current and (blind := unknown.intersection(_marked(current)[1])):
+        return f"{min(blind)} cannot be observed just now"
+    return ""
+
+
+def _decides_the_same(releases: Releases, tip: _Tip, advice: Advice) -> bool:
+    """The branch can be ahead of the description, if a run died between the two."""
+    release = releases.earlier(tip.commit)
+    targets = {group.id: group.clusters for group in release.plan.groups} if release else {}
+    return all(targets.get(change.group.id) == (change.destination,) for change in advice.changes)

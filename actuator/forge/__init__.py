@@ -1,0 +1,30 @@
+"""Pull requests on GitHub, GitLab and Gitea or Forgejo."""
+
+import re
+from urllib.parse import urlsplit
+
+from actuator.forge.base import Forge, Merge, Pull
+from actuator.forge.github import Gitea, GitHub
+from actuator.forge.gitlab import GitLab
+from actuator.model.errors import UsageError
+
+__all__ = ["Forge", "Merge", "Pull", "open_forge"]
+
+_FORGES: dict[str, type[Forge]] = {"github": GitHub, "gitlab": GitLab, "gitea": Gitea}
+_HOSTS = {"github": "github", "gitlab": "gitlab", "gitea": "gitea", "forgejo": "gitea", "codeberg": "gitea"}
+
+
+def open_forge(url: str, name: str | None, token: str | None) -> Forge:
+    """`url` is the repo's web address, or its address for git."""
+    parts = urlsplit(url if "://" in url else "ssh://" + url.replace(":", "/", 1))
+    project = re.sub(r"\.git$", "", parts.path.strip("/"))
+    if not parts.hostname or "/" not in project:
+        raise UsageError(f"{url} is no forge's address; give the repo's web address with --forge-url")
+    name = name or next((kind for word, kind in _HOSTS.items() if word in parts.hostname), None)
+    if name is None:
+        raise UsageError(f"what kind of forge is {parts.hostname}? Pass --forge github, gitlab or gitea")
+    if not token:
+        raise UsageError("the forge needs a token; set ACTUATOR_TOKEN, or name a file in ACTUATOR_TOKEN_FILE")
+    is_web = parts.scheme in ("http", "https")
+    site = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if is_web else f"https://{parts.hostname}"
+    return _FORGES[name](site, project, token)

@@ -1,0 +1,62 @@
+"""What the actuator needs of any forge."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from actuator.forge.http import Http
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    url: str
+    body: str
+    commit: str  # at the head of its branch
+    is_open: bool
+    merged: bool
+
+
+@dataclass(frozen=True)
+class Merge:
+    number: int
+    merged_by: str | None
+
+
+class Forge(ABC):
+    """Every method raises ForgeFailure."""
+
+    def __init__(self, site: str, project: str, token: str) -> None:
+        self._project = project
+        self._http = Http(self._api(site, project), token)
+
+    @staticmethod
+    @abstractmethod
+    def _api(site: str, project: str) -> str: ...
+
+    @abstractmethod
+    def pulls(self, branch: str, base: str) -> list[Pull]:
+        """Open and closed ones, from this repo's own branch."""
+
+    @abstractmethod
+    def open(self, branch: str, base: str, title: str, body: str) -> Pull: ...
+
+    @abstractmethod
+    def update(self, number: int, title: str, body: str, close: bool = False) -> None: ...
+
+    @abstractmethod
+    def merge_of(self, commit: str) -> Merge | None:
+        """The pull request that brought a commit in."""
+
+    @abstractmethod
+    def _comments(self, number: int) -> Iterator[tuple[int, str]]: ...
+
+    @abstractmethod
+    def _write_comment(self, number: int, comment: int | None, body: str) -> None: ...
+
+    def keep_comment(self, number: int, marker: str, text: str) -> None:
+        """Keeps one comment up to date, known by the marker that it starts with."""
+        body = f"{marker}\n{text}"
+        comment, old = next((found for found in self._comments(number) if found[1].startswith(marker)), (None, ""))
+        if old.strip() != body.strip():
+            self._write_comment(number, comment, body)

@@ -1,0 +1,91 @@
+"""GitHub, and Gitea, whose API follows it."""
+
+import time
+from collections.abc import Iterator
+
+from actuator.forge.base import Forge, Merge, Pull
+from actuator.forge.http import ForgeFailure
+from actuator.model.objects import Body, dig
+
+
+class GitHub(Forge):
+    @staticmethod
+    def _api(site: str, project: str) -> str:
+        return f"{'https://api.github.com' if site == 'https://github.com' else f'{site}/api/v3'}/repos/{project}"
+
+    def _listed(self, branch: str, base: str) -> Iterator[Body]:
+        owner = self._project.partition("/")[0]
+        return self._http.pages("/pulls", state="all", head=f"{owner}:{branch}", base=base, per_page=100)
+
+    def pulls(self, branch: str, base: str) -> list[Pull]:
+        return [
+            _pull(item)
+            for item in self._listed(branch, base)
+            # Gitea forgets the ref of a deleted branch, and keeps its label.
+            if branch in (item["head"]["ref"], item["head"].get("label"))
+            and item["base"]["ref"] == base
+            and dig(item, "head", "repo", "id") == dig(item, "base", "repo", "id")
+        ]
+
+    def open(self, branch: str, base: str, title: str, body: str) -> Pull:
+        return _pull(self._http.send("POST", "/pulls", {"head": branch, "base": base, "title": title, "body": body}))
+
+    def update(self, number: int, title: str, body: str, close: bool = False) -> None:
+        self._http.send(
+            "PATCH", f"/pulls/{number}", {"title": title, "body": body, **({"state": "closed"} if close else {})}
+        )
+
+    def merge_of(self, commit: str) -> Merge | None:
+        try:
+            merged = [item for item in self._http.pages(f"/commits/{commit}/pulls") if item.get("merged_at")]
+        except ForgeFailure as error:
+            if error.status != 422:  # it does not know the commit
+                raise
+            return None
+        # Lists leave out who merged.
+        return _merge(self._http.send("GET", f"/pulls/{merged[0]['number']}")) if merged else None
+
+    def _comments(self, number: int) -> Iterator[tuple[int, str]]:
+        return ((item["id"], item["body"]) for item in self._http.pages(f"/issues/{number}/comments", per_page=100))
+
+    def _write_comment(self, number: int, comment: int | None, body: str) -> None:
+        request = ("PATCH", f"/issues/comments/{comment}") if comment else ("POST", f"/issues/{number}/comments")
+        self._http.send(*request, {"body": body})
+
+
+class Gitea(GitHub):
+    @staticmethod
+    def _api(site: str, project: str) -> str:
+        *prefix, owner, name = project.split("/")  # it may be served below a path
+        return "/".join([site, *prefix, "api/v1/repos", owner, name])
+
+    def _listed(self, branch: str, base: str) -> Iterator[Body]:
+        return self._http.pages("/pulls", state="all", limit=50)  # it has no filter by head
+
+    def open(self, branch: str, base: str, title: str, body: str) -> Pull:
+        for _ in range(10):  # it learns of a pushed branch a moment after the push ends
+            try:
+                return super().open(branch, base, title, body)
+            except ForgeFailure as error:
+                if error.status != 404:
+                    raise
+            time.sleep(0.5)
+        return super().open(branch, base, title, body)
+
+    def merge_of(self, commit: str) -> Merge | None:
+        try:
+            return _merge(self._http.send("GET", f"/commits/{commit}/pull"))
+        except ForgeFailure as error:
+            if error.status != 404:
+                raise
+        self._http.send("GET", "")  # a wrong address or token answers 404 too
+        return None
+
+
+def _pull(item: Body) -> Pull:
+    is_open, merged = item["state"] == "open", bool(item.get("merged_at"))
+    return Pull(item["number"], item["html_url"], item.get("body") or "", item["head"]["sha"], is_open, merged)
+
+
+def _merge(item: Body) -> Merge:
+    return Merge(item["number"], dig(item, "merged_by", "login"))

@@ -1,0 +1,57 @@
+"""GitLab, where a pull request is a merge request."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from actuator.forge.base import Forge, Merge, Pull
+from actuator.forge.http import ForgeFailure
+from actuator.model.objects import Body, dig
+
+
+class GitLab(Forge):
+    @staticmethod
+    def _api(site: str, project: str) -> str:
+        return f"{site}/api/v4/projects/{quote(project, safe='')}"
+
+    def pulls(self, branch: str, base: str) -> list[Pull]:
+        found = self._http.pages("/merge_requests", state="all", source_branch=branch, target_branch=base, per_page=100)
+        return [_pull(item) for item in found if item["source_project_id"] == item["target_project_id"]]
+
+    def open(self, branch: str, base: str, title: str, body: str) -> Pull:
+        fields = {"source_branch": branch, "target_branch": base, "title": title, "description": body}
+        return _pull(self._http.send("POST", "/merge_requests", fields))
+
+    def update(self, number: int, title: str, body: str, close: bool = False) -> None:
+        fields = {"title": title, "description": body, **({"state_event": "close"} if close else {})}
+        self._http.send("PUT", f"/merge_requests/{number}", fields)
+
+    def merge_of(self, commit: str) -> Merge | None:
+        try:
+            found = list(self._http.pages(f"/repository/commits/{commit}/merge_requests"))
+        except ForgeFailure as error:
+            if error.status != 404:
+                raise
+            self._http.send("GET", "")  # a wrong address or token answers 404 too
+            return None
+        return next((Merge(m["iid"], dig(m, "merge_user", "username")) for m in found if m["state"] == "merged"), None)
+
+    def _comments(self, number: int) -> Iterator[tuple[int, str]]:
+        return (
+            (item["id"], item["body"]) for item in self._http.pages(f"/merge_requests/{number}/notes", per_page=100)
+        )
+
+    def _write_comment(self, number: int, comment: int | None, body: str) -> None:
+        notes = f"/merge_requests/{number}/notes"
+        self._http.send(*(("PUT", f"{notes}/{comment}") if comment else ("POST", notes)), {"body": body})
+
+
+def _pull(item: Body) -> Pull:
+    state = item["state"]
+    return Pull(
+        item["iid"],
+        item["web_url"],
+        item.get("description") or "",
+        item["sha"],
+        state in ("opened", "locked"),
+        state == "merged",
+    )

@@ -1,0 +1,62 @@
+"""Brains from outside: a Python entry point, or any program."""
+
+import os
+import shlex
+import signal
+import subprocess
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import entry_points
+
+from pydantic import ValidationError
+
+from actuator.brains import BUILT_IN, Brain, Problem, Proposal
+from actuator.model.errors import Failure, UsageError, dotted, suggest
+
+_PROGRAM = "exec:"
+
+
+def find_brain(name: str, timeout: float) -> Brain:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    if name.startswith(_PROGRAM):
+        return partial(_run_program, name.removeprefix(_PROGRAM), timeout)
+    installed = entry_points(group="actuator.brains")
+    if name not in installed.names:
+        remedy = suggest(name, {*BUILT_IN, *installed.names})
+        raise UsageError(f"there is no brain {name}; {remedy} For a program, write --brain '{_PROGRAM}COMMAND'")
+
+    def brain(problem: Problem) -> Proposal:
+        try:
+            # A copy, so that the checker judges by a problem that the brain cannot have changed.
+            return Proposal.model_validate(installed[name].load()(problem.model_copy(deep=True)))
+        except Exception as error:
+            raise Failure(f"the brain {name} failed: {type(error).__name__}: {error}") from error
+
+    return brain
+
+
+def _run_program(command: str, timeout: float, problem: Problem) -> Proposal:
+    # It needs no forge token or kubeconfig, so it is not told of them.
+    env = {key: value for key, value in os.environ.items() if not key.startswith("ACTUATOR_") and key != "KUBECONFIG"}
+    try:
+        process = subprocess.Popen(
+            shlex.split(command) or [""], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, start_new_session=True
+        )
+    except (OSError, ValueError) as error:
+        raise UsageError(f"the brain {command} cannot start: {error}") from error
+    with process:
+        try:
+            output, _ = process.communicate(problem.model_dump_json().encode(), timeout)
+        except subprocess.TimeoutExpired:
+            raise Failure(f"the brain gave no proposal in {timeout:g} s; raise --brain-timeout") from None
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise Failure(f"the brain ended with status {process.returncode}")
+    try:
+        return Proposal.model_validate_json(output)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Failure(f"the brain printed no valid proposal: {dotted(first['loc'])} {first['msg']}") from None

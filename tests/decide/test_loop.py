@@ -1,0 +1,137 @@
+"""Observe, decide, merge and sync, on real clusters whose schedulers run out of room."""
+
+import asyncio
+import re
+
+import pytest
+
+from actuator.cluster.api import Api
+from actuator.cluster.kubeconfig import Kubeconfig
+from actuator.sandbox.metrics import set_cpu_use
+from tests.support.clusters import eventually, is_available
+from tests.support.corpus import nova
+from tests.support.files import among, deployment, edge, fleet, obj, template
+from tests.support.groups import changes, decide, with_groups
+from tests.support.proxy import RESET
+from tests.support.repos import actuator
+
+pytestmark = pytest.mark.usefixtures("simulated")
+
+
+@pytest.fixture
+def small(live_repo, clusters, ns):
+    """Gives wlc-1 and wlc-2 one node each of a chosen size, and cordons their large ones."""
+
+    def cordon(on):
+        for number in (1, 2):
+            for name in (f"wlc-{number}-node-1", f"wlc-{number}-node-2"):
+                clusters[number].patch("nodes", None, name, {"spec": {"unschedulable": on}})
+
+    def make(*cpus):
+        for number, cpu in enumerate(cpus, 1):
+            size = {"cpu": str(cpu), "memory": "16Gi", "pods": "200"}
+            status = {"allocatable": size, "capacity": size, "conditions": [{"type": "Ready", "status": "True"}]}
+            clusters[number].request("POST", "/api/v1/nodes", json={"metadata": {"name": ns}, "status": status})
+            clusters[number].patch("nodes", None, ns, {"spec": {"taints": None}})
+        return live_repo.write(fleet=fleet(2))
+
+    cordon(True)
+    yield make
+    cordon(False)
+    for number in (1, 2):
+        clusters[number].delete("nodes", None, ns)
+
+
+def hog(cluster, ns, cpu):
+    cluster.create(obj("v1", "Namespace", f"{ns}-other"))
+    eventually(lambda: cluster.get("serviceaccounts", f"{ns}-other", "default"))
+    cluster.create(obj("v1", "Pod", "hog", f"{ns}-other", spec=template("hog", cpu)["spec"]))
+    eventually(lambda: cluster.get("pods", f"{ns}-other", "hog")["spec"].get("nodeName"))
+
+
+@pytest.mark.parametrize("brain", ["fill-and-spill", "resource-fit"])
+def test_the_second_group_spills(small, clusters, ns, brain):
+    order = {"orderedClusterSelector": among("wlc-2", "wlc-1")}
+    repo = with_groups(small(4, 4), ns, order, first=3).commit()
+    assert decide(repo, "--commit", "--brain", brain) == {"first": "wlc-2"}
+    with_groups(repo, ns, order, first=3, second=3).commit()
+    # The room is taken whether the first is only merged or already running, and it is never counted twice.
+    for _ in range(2):
+        result = repo.run("decide", "--brain", brain, "-o", "json")
+        assert changes(result) == {"second": "wlc-1"}
+        assert result.json["changes"][0]["rejected"] == {"wlc-2": "has 1000m cpu free of the 3000m needed"}
+        repo.settle(status=3)
+    decide(repo, "--commit", "--brain", brain)
+    repo.settle()
+    assert [clusters[number].names("deployments", ns) for number in (1, 2)] == [["second"], ["first"]]
+    assert decide(repo, "--brain", brain, "--cooldown", "0s") == {}
+
+
+def test_the_green_boutique_moves_as_a_whole_when_a_hog_takes_its_room(small, clusters, corpus, ns):
+    def whole(number):
+        found = clusters[number].list("deployments", "microsvc-demo")
+        return sorted(item["metadata"]["labels"]["color"] for item in found if is_available(item))
+
+    repo = nova(small(8, 8), corpus, {"*/*-app.yaml": "microsvc-demo", "*/policy.yaml": None}, "try-nova-2023-boutique")
+    placed = decide(repo.commit(), "--commit")
+    repo.settle()
+    blue, green = (int(placed[f"demo-policy/{color}"][-1]) for color in ("blue", "green"))
+    assert (whole(blue), whole(green)) == (["blue"] * 12, ["green"] * 12)
+
+    hog(clusters[green], ns, "6300m")
+    file = repo.folder / "sample-group-scheduling/green-app.yaml"
+    file.write_text(re.sub(r"(name: frontend-2\n(?:  .*\n)*spec:\n)", r"\1  replicas: 5\n", file.read_text(), count=1))
+    repo.commit().sync()
+    eventually(lambda: repo.run("observe", "-o", "json").json["clusters"][green - 1]["groups"]["demo-policy/green"])
+    assert decide(repo, "--commit") == {"demo-policy/green": f"wlc-{blue}"}
+    repo.settle()
+    assert (whole(blue), whole(green)) == (["blue"] * 12 + ["green"] * 12, [])
+    assert decide(repo) == {}
+
+
+def measure(clusters, **cpu_use):
+    async def write():
+        for name, share in cpu_use.items():
+            api = Api(Kubeconfig(str(clusters.kubeconfig)).context([name.replace("_", "-")]))
+            await set_cpu_use(api, share)
+            await api.close()
+
+    asyncio.run(write())
+
+
+def test_a_hot_cluster_gets_a_pull_request_on_a_real_gitea(small, clusters, gitea, ns, monkeypatch):
+    placement = edge(ns, 1, 2, annotations={"actuator.dev/pick": "one"})
+    repo = small(4, 4).commit(app=deployment(ns, cpu="100m"), edge=placement)
+    assert decide(repo, "--commit", "--brain", "fill-and-spill") == {"edge": "wlc-1"}
+    project = gitea.project(repo)
+    monkeypatch.setenv("ACTUATOR_TOKEN", gitea.tokens["bot"])
+    common = ("--repo", project.url, "--kubeconfig", clusters.kubeconfig)
+    optimizer = ("decide", *common, "--signal", "usage", "--cooldown", "0s", "--pr", "--forge", "gitea")
+    actuator("sync", *common, "--wait")
+    assert "no cluster gave measured use" in actuator(*optimizer, status=1).err
+
+    measure(clusters, wlc_1=0.95, wlc_2=0.1)
+    assert "Opened" in actuator(*optimizer).out
+    assert [pull["title"] for pull in project.pulls()] == ["Move edge from wlc-1 to wlc-2"]
+    project.merge(1, "squash")
+    actuator("sync", *common, "--wait")
+    assert clusters.having("deployments", ns, "web") == [2]
+    assert actuator(*optimizer).out == "Nothing to propose.\n"
+
+
+def test_a_pending_group_stays_where_it_runs(small, ns):
+    repo = with_groups(small(9, 2), ns, g=(1, 2)).commit()
+    repo.settle()
+    assert decide(repo.commit({"decisions/policy-g.yaml": None})) == {"g": "wlc-2"}
+
+
+def test_an_unreachable_cluster_is_unknown_and_is_left_only_on_request(small, proxy, ns):
+    repo = with_groups(small(2, 9), ns, old=(1, 2), new=1).commit()
+    proxy.spoil(RESET, cluster="wlc-2")
+    assert "unknown" in repo.run("observe", status=1).out
+    assert decide(repo) == {"new": "wlc-1"}
+    assert decide(repo, "--failover-after", "1s") == {"new": "wlc-1", "old": "wlc-1"}
+    proxy.spoil(401, cluster="wlc-2")
+    assert decide(repo, "--failover-after", "1s") == {"new": "wlc-1"}
+    proxy.spoil(RESET, cluster="wlc-2", times=5)
+    assert "old" not in decide(repo, "--failover-after", "30s")

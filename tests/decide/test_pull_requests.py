@@ -1,0 +1,160 @@
+"""Pull requests on a real Gitea, and on stand-ins for GitHub and GitLab."""
+
+import pytest
+
+from tests.support.forges import TOKEN, StandIn
+from tests.support.groups import sized_fleet, with_groups
+from tests.support.repos import actuator
+
+BRANCH = "actuator/decide"
+
+
+class RealGitea:
+    def __init__(self, gitea, repo):
+        self.project, self.token = gitea.project(repo), gitea.tokens["bot"]
+        self.url, self.options = self.project.url, ("--forge", "gitea")
+
+    def states(self):
+        return ["merged" if pull["merged"] else pull["state"] for pull in self.project.pulls()]
+
+    def body(self, number):
+        return self.project.pulls()[number - 1]["body"]
+
+    def close(self, number):
+        self.project.call("PATCH", f"/pulls/{number}", {"state": "closed"})
+
+    def comments(self, number):
+        return [comment["body"] for comment in self.project.call("GET", f"/issues/{number}/comments")]
+
+    def chat(self, number):
+        self.project.call("POST", f"/issues/{number}/comments", {"body": "looks fine"})
+
+
+class Faked:
+    def __init__(self, server, url):
+        self.server, self.url, self.options, self.token = server, url, server.options, TOKEN
+
+    def states(self):
+        return [pull["state"] for pull in self.server.pulls]
+
+    def body(self, number):
+        return self.server.pulls[number - 1]["body"]
+
+    def close(self, number):
+        self.server.pulls[number - 1]["state"] = "closed"
+
+    def comments(self, number):
+        return [comment["body"] for comment in self.server.comments if comment["pull"] == number]
+
+    def chat(self, number):
+        self.server.comments.append({"id": len(self.server.comments) + 1, "pull": number, "body": "looks fine"})
+
+
+@pytest.fixture(params=["gitea", "github", "gitlab"])
+def forge(request, repo, tmp_path, monkeypatch):
+    with_groups(repo.write(fleet=sized_fleet(2, 4, 1)), g=(3, 1)).commit()
+    (tmp_path / "token").touch()
+    monkeypatch.setenv("ACTUATOR_TOKEN_FILE", str(tmp_path / "token"))
+    with StandIn(request.param, tmp_path / "remote") as server:
+        if request.param == "gitea":
+            found = RealGitea(request.getfixturevalue("gitea"), repo)
+        else:
+            found = Faked(server, repo.bare_copy(tmp_path / "remote"))
+        (tmp_path / "token").write_text(f"{found.token}\n")
+        yield found
+
+
+def run(forge, status=0):
+    result = actuator("decide", "--repo", forge.url, "--offline", "--pr", *forge.options, status=status)
+    assert forge.token not in result.text
+    return result.text
+
+
+def tip(repo):
+    return repo.git("ls-remote", "origin", BRANCH).split()[0]
+
+
+def land(repo, *cpus):
+    repo.commit(fleet=sized_fleet(*cpus)).git("push")
+
+
+def test_one_pull_request_follows_the_proposal_and_a_rejection_is_remembered(forge, repo):
+    assert "Opened" in run(forge)
+    assert "policy/g: wlc-1 -> wlc-2" in forge.body(1)
+    first = tip(repo)
+    assert "is up to date" in run(forge)
+    assert tip(repo) == first
+
+    land(repo, 2, 1, 4)
+    assert "Updated" in run(forge)
+    assert "wlc-1 -> wlc-3" in forge.body(1)
+    repo.git("fetch")
+    assert repo.git("rev-parse", f"origin/{BRANCH}^") == repo.head
+
+    land(repo, 9, 1, 4)
+    assert "which is moot" in run(forge)
+    land(repo, 2, 1, 4)
+    assert "Opened" in run(forge)  # our own closing was no rejection
+
+    forge.close(2)
+    land(repo, 2, 4, 1)
+    assert "Opened" in run(forge)
+    forge.close(3)
+    land(repo, 2, 1, 5)
+    assert "Not raised again" in run(forge)
+    assert forge.states() == ["closed"] * 3
+
+
+def test_a_branch_that_a_person_pushed_to_is_left_alone(forge, repo):
+    run(forge)
+    repo.git("fetch"), repo.git("switch", BRANCH), repo.git("commit", "--amend", "--no-edit")
+    repo.git("push", "--force")
+    theirs = repo.head
+    repo.git("switch", "main")
+    land(repo, 9, 9, 9)
+    assert "a person has pushed to it" in run(forge)
+    assert (tip(repo), forge.states()) == (theirs, ["open"])
+
+
+def test_a_pull_request_stays_while_its_cluster_is_unknown(forge, repo):
+    run(forge)
+    repo.commit(fleet=sized_fleet(2, 4, 1, wlc_2={"allocatable": None})).git("push")
+    assert "wlc-2 cannot be observed just now" in run(forge)
+    assert forge.states() == ["open"]
+
+
+def test_diff_keeps_one_comment_up_to_date(forge, repo, monkeypatch):
+    run(forge)
+    for _ in range(3):
+        forge.chat(1)
+    monkeypatch.setenv("GITHUB_REF", "refs/pull/1/merge")
+    for revision in (BRANCH, BRANCH, "main"):
+        actuator("diff", "--repo", forge.url, "--from", "main", "--to", revision, "--comment", *forge.options)
+        [ours] = [body for body in forge.comments(1) if body != "looks fine"]
+        assert ("1 move on 2 clusters" if revision == BRANCH else "No cluster changes") in ours
+
+
+def test_a_missing_or_wrong_token_is_named(forge, tmp_path, monkeypatch):
+    (tmp_path / "token").write_text("wr0ng-token")
+    text = run(forge, status=1)
+    assert "ACTUATOR_TOKEN" in text
+    assert "wr0ng-token" not in text
+    monkeypatch.delenv("ACTUATOR_TOKEN_FILE")
+    assert "ACTUATOR_TOKEN" in run(forge, status=None)
+
+
+@pytest.mark.parametrize("forge", ["github", "gitlab"], indirect=True)
+def test_rate_limits_server_errors_and_forks(forge):
+    forge.server.add_pull(BRANCH, fork=True)
+    forge.server.faults = ["rate limit", 502]
+    assert "Opened" in run(forge)
+    forge.server.faults = [404]
+    assert "gave 404" in run(forge, status=1)
+    assert forge.states() == ["open", "open"]
+
+
+@pytest.mark.parametrize("forge", ["github", "gitlab"], indirect=True)
+def test_history_asks_the_forge_who_merged(forge, repo):
+    forge.server.add_pull("feature", state="merged")["merge_commit"] = repo.head
+    [event] = repo.run("history", "-o", "json", *forge.options).json["events"]
+    assert (event["mergedBy"], event["pullRequest"]) == ("reviewer", 1)

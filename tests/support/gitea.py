@@ -1,0 +1,134 @@
+"""A real Gitea on loopback."""
+
+import os
+import pwd
+import secrets
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import requests
+
+from actuator.sandbox.control_plane import free_port
+from tests.support.clusters import eventually
+
+CONFIG = """
+RUN_USER = {user}
+WORK_PATH = {folder}
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+START_SSH_SERVER = true
+BUILTIN_SSH_SERVER_USER = git
+SSH_LISTEN_HOST = 127.0.0.1
+SSH_PORT = {ssh_port}
+SSH_SERVER_HOST_KEYS = ssh/host.ed25519
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+[security]
+INSTALL_LOCK = true
+[picture]
+DISABLE_GRAVATAR = true
+[cron.update_checker]
+ENABLED = false
+[webhook]
+ALLOWED_HOST_LIST = loopback
+[queue]
+TYPE = channel
+[api]
+MAX_RESPONSE_ITEMS = 2
+[log]
+LEVEL = Warn
+"""
+USERS = ("reviewer", "bot")
+
+
+class Gitea:
+    def __init__(self, program):
+        # It refuses to run as root, and another user cannot see into pytest's folders or root's cache.
+        self.folder = Path(tempfile.mkdtemp(prefix="actuator-gitea-"))
+        account = pwd.getpwnam("nobody") if os.getuid() == 0 else pwd.getpwuid(os.getuid())
+        port, self.ssh_port = free_port(), free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        config = CONFIG.format(user=account.pw_name, folder=self.folder, port=port, ssh_port=self.ssh_port)
+        (self.folder / "app.ini").write_text(config)
+        self._command = [shutil.copy(program, self.folder), "--config", self.folder / "app.ini"]
+        for path in (self.folder, self.folder / "app.ini"):
+            os.chown(path, account.pw_uid, account.pw_gid)
+        environment = {"HOME": str(self.folder), "USER": account.pw_name, "PATH": os.defpath + ":/usr/local/bin"}
+        switch = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if os.getuid() == 0 else {}
+        self._options = {"env": environment, "cwd": self.folder, **switch}
+        self.session = requests.Session()
+        self.session.trust_env = False
+
+    def _run(self, *arguments):
+        done = subprocess.run([*self._command, *arguments], capture_output=True, text=True, **self._options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    def __enter__(self):
+        self._run("migrate")
+        self.tokens = {}
+        for name in USERS:
+            details = ("--email", f"{name}@example.test", "--random-password", "--must-change-password=false")
+            self._run("admin", "user", "create", "--username", name, *details)
+            token = self._run("admin", "user", "generate-access-token", "--username", name, "--scopes", "all", "--raw")
+            self.tokens[name] = token.split()[-1]
+        self._process = subprocess.Popen([*self._command, "web"], stdout=subprocess.DEVNULL, **self._options)
+        eventually(self._is_up)
+        return self
+
+    def _is_up(self):
+        try:
+            return self.session.get(f"{self.url}/api/healthz").ok
+        except requests.ConnectionError:
+            assert self._process.poll() is None
+            return False
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def call(self, method, path, body=None, user="reviewer"):
+        headers = {"Authorization": f"token {self.tokens[user]}"}
+        return self.session.request(method, f"{self.url}/api/v1{path}", json=body, headers=headers)
+
+    def project(self, repo=None):
+        """A private project that the bot may write to. With `repo`, it becomes that repo's origin."""
+        project = Project(self, secrets.token_hex(4))
+        assert self.call("POST", "/user/repos", {"name": project.name, "private": True, "default_branch": "main"}).ok
+        project.call("PUT", "/collaborators/bot", {"permission": "write"})
+        if repo:
+            repo.git("remote", "add", "origin", project.url.replace("//", f"//reviewer:{self.tokens['reviewer']}@"))
+            repo.git("push", "--set-upstream", "origin", "main")
+        return project
+
+
+class Project:
+    def __init__(self, gitea, name):
+        self._gitea, self.name = gitea, name
+        self.url = f"{gitea.url}/reviewer/{name}.git"
+
+    def _try(self, method, path, body=None, user="reviewer"):
+        return self._gitea.call(method, f"/repos/reviewer/{self.name}{path}", body, user)
+
+    def call(self, method, path, body=None, user="reviewer"):
+        """Gitea takes in pushes in the background, so a call may be too early."""
+        [response] = eventually(lambda: [r for r in [self._try(method, path, body, user)] if r.ok], 30)
+        return response.json() if response.content else None
+
+    def pulls(self):
+        found, page = [], 1
+        while more := self.call("GET", f"/pulls?state=all&page={page}"):
+            found, page = found + more, page + 1
+        return sorted(found, key=lambda pull: pull["number"])
+
+    def open(self, branch, title):
+        return self.call("POST", "/pulls", {"head": branch, "base": "main", "title": title}, "bot")["number"]
+
+    def merge(self, number, style="merge"):
+        self.call("POST", f"/pulls/{number}/merge", {"Do": style})
