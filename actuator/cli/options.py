@@ -1,9 +1,12 @@
 """Options that several commands share. Each option also reads ACTUATOR_<NAME>."""
 
 import re
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
 import typer
+
+from actuator.model.errors import UsageError
 
 _UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -23,12 +26,31 @@ def _seconds(text: str | float) -> float:
     raise typer.BadParameter(f"{text} is not a duration; write it like 30s, 5m or 2h")
 
 
+def parse_date(text: str, end_of_day: bool = True) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise UsageError(f"{text} is not a date; write it like 2026-03-31 or 2026-03-31T14:00+01:00") from None
+    if end_of_day and len(text) <= len("2026-03-31"):
+        time += timedelta(days=1, seconds=-1)
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
 Repo = Annotated[str, option("--repo", "A folder or a git URL.", metavar="PATH|URL")]
 Branch = Annotated[str | None, option("--branch", "The branch to read, instead of the default one.")]
 Folder = Annotated[str, option("--path", "The folder inside the repo.", show_default=False)]
 Rev = Annotated[str | None, option("--rev", "Read this revision instead of the working tree.")]
+At = Annotated[
+    str | None,
+    option("--at", "Read the repo as it was at this time, or at the end of this day, in UTC.", metavar="DATE"),
+]
 Output = Annotated[Literal["text", "json"], option("--output", "The format.", "-o")]
 Kubeconfig = Annotated[str | None, option("--kubeconfig", "Otherwise $KUBECONFIG, or ~/.kube/config.")]
 Targets = Annotated[list[str] | None, option("--target", "Only this SyncTarget. Can be repeated.")]
 RequestTimeout = Annotated[float, duration("--request-timeout", "The deadline of each request to a cluster.")]
 LeaseDuration = Annotated[float, duration("--lease-duration", "How long a dead writer blocks a cluster.")]
+StatusRepoUrl = Annotated[str | None, option("--status-repo", "Where pull agents report.", metavar="URL")]
+ForgeKind = Annotated[
+    Literal["github", "gitlab", "gitea"] | None, option("--forge", "Otherwise guessed from the host.")
+]
+ForgeUrl = Annotated[str | None, option("--forge-url", "The repo's web address, if its remote does not show it.")]

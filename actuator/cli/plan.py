@@ -6,18 +6,14 @@ from typing import Annotated
 
 import typer
 
-from actuator.cli.options import Branch, Folder, Output, Repo, Rev, Targets, option
+from actuator.cli.options import At, Branch, Folder, Output, Repo, Rev, Targets, option
+from actuator.cli.shared import plan_at
 from actuator.model.errors import InvalidRepo, UsageError, counted
 from actuator.model.plan import Plan
-from actuator.plan import make_plan
 from actuator.source.checkout import Checkout, LocalCheckout, open_checkout
 from actuator.views.plan import fault_json, plan_json, show_plan, show_warnings, summary
 from actuator.views.render import stream, write_folders
 from actuator.views.terminal import note, say, say_json
-
-
-def plan_at(checkout: Checkout, rev: str | None) -> Plan:
-    return make_plan(checkout.load(checkout.resolve(rev) if rev else None))
 
 
 def validate(
@@ -49,15 +45,16 @@ def plan(
     branch: Branch = None,
     path: Folder = "",
     rev: Rev = None,
+    at: At = None,
     watch: Annotated[bool, option("--watch", "Show it again whenever a file changes.")] = False,
     output: Output = "text",
 ) -> None:
     """Show which namespace goes to which Location."""
     checkout = open_checkout(repo, branch, path)
     if watch:
-        _watch(checkout, rev, output)
+        _watch(checkout, rev or at, output)
     else:
-        _show(plan_at(checkout, rev), output)
+        _show(plan_at(checkout, rev, at), output)
 
 
 def _show(found: Plan, output: str) -> None:
@@ -72,7 +69,7 @@ def _watch(checkout: Checkout, rev: str | None, output: str) -> None:
     import watchfiles
 
     if rev or not isinstance(checkout, LocalCheckout):
-        raise UsageError("--watch follows a working tree; leave out --rev, and give --repo a folder")
+        raise UsageError("--watch follows a working tree; leave out --rev and --at, and give --repo a folder")
     shown = False
     # The first, empty, round comes once the watch is in place, so that no edit can slip by.
     for changes in watchfiles.watch(checkout.top, rust_timeout=200, yield_on_timeout=True):
@@ -97,7 +94,11 @@ def render(
     """Print one cluster's manifests, or write those of all."""
     if out is None and len(target or ()) != 1:
         raise UsageError("say what to render: one --target NAME, or --out DIR for all clusters")
-    found = plan_at(open_checkout(repo, branch, path), rev)
+    checkout = open_checkout(repo, branch, path)
+    found = plan_at(checkout, rev)
+    inside = out and isinstance(checkout, LocalCheckout) and out.resolve().is_relative_to(checkout.folder)
+    if out and inside and not found.repo.settings.sources and not out.name.startswith("."):
+        raise UsageError(f"{out} would be read back as part of the repo; choose a folder outside it, or a dot-folder")
     names = [found.cluster(name).name for name in target or found.clusters]
     if out:
         write_folders(found, names, out)

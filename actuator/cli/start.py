@@ -2,13 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from actuator.cli.options import Kubeconfig, option
+from actuator.model.kinds.own import SETTINGS_FILE
 from actuator.source.schema import json_schema
-from actuator.source.starter import starter_files, write_new
+from actuator.source.starter import starter_files, workflow_files, write_new
 from actuator.views.terminal import note, say
 
 
@@ -18,6 +19,9 @@ def init(
         bool, option("--from-kubeconfig", "A SyncTarget and a Location for each context.")
     ] = False,
     kubeconfig: Kubeconfig = None,
+    ci: Annotated[
+        Literal["github", "gitea", "gitlab"] | None, option("--ci", "Add a workflow that validates and comments.")
+    ] = None,
 ) -> None:
     """Write a starter repo."""
     contexts = ["wlc-1", "wlc-2"]
@@ -25,11 +29,15 @@ def init(
         from actuator.cluster.kubeconfig import Kubeconfig as Contexts
 
         contexts = Contexts(kubeconfig).one_context_a_server()
-    files = starter_files(contexts)
+    files = workflow_files(ci) if ci else {}
+    if not (ci and (folder / SETTINGS_FILE).exists()):  # an existing repo gets the workflow alone
+        files |= starter_files(contexts)
     write_new(folder, files)
     for name in files:
         say(folder / name)
     note("Next: run actuator plan, commit the files, and run actuator sync.")
+    if not ci:
+        note("To have each pull request checked and previewed, run actuator init --ci github, gitea or gitlab.")
 
 
 def schema(

@@ -1,5 +1,6 @@
 """The demo: real commands, on a temporary copy of the example fleet and real local clusters."""
 
+import asyncio
 import os
 import shlex
 import shutil
@@ -10,9 +11,12 @@ import tempfile
 from pathlib import Path
 
 from actuator import sandbox
+from actuator.cluster.api import Api
+from actuator.cluster.kubeconfig import Kubeconfig
 from actuator.model.errors import Failure
 from actuator.model.objects import dig_map
 from actuator.plan import make_plan
+from actuator.sandbox.metrics import set_cpu_use
 from actuator.source.checkout import LocalCheckout
 from actuator.views.terminal import say
 
@@ -57,8 +61,13 @@ class _Demo:
         placement = self._repo / "placements/checkout.yaml"
         placement.write_text(placement.read_text().replace("site: harbour", "site: uptown"))
         self._commit("Move the checkout pilot uptown")
-        self._actuator("plan")
+        self._actuator("diff", "--from", "HEAD~1")
         self._sync("The new copy turns ready before the old one goes")
+        self._decide()
+
+        _title("Audit it, from git alone")
+        self._actuator("history", "group/forecast/bakery")
+        self._actuator("explain", "deployment/bakery", "--target", "wlc-2")
 
         if keep:
             _title("Still running" if self._online else "Kept")
@@ -76,6 +85,34 @@ class _Demo:
             self._online = True
         except Failure as error:
             say(f"No cluster can start here: {error}\nShowing the half that needs none.", "yellow")
+
+    def _decide(self) -> None:
+        self._git("switch", "--quiet", "--create", "pull-request")
+        if self._online:
+            _title("The uptown store runs hot, so a brain opens a pull request (here, a local branch)")
+            asyncio.run(self._measure({"wlc-1": 0.2, "wlc-2": 0.95, "wlc-3": 0.3}))
+            options = ["--signal", "usage"]
+            self._actuator("observe")
+        else:
+            _title("The bakery model outgrows the stores, so a brain opens a pull request (here, a local branch)")
+            workload = self._repo / "workloads/forecast/bakery.yaml"
+            workload.write_text(workload.read_text().replace("replicas: 1", "replicas: 9"))
+            self._commit("Scale the bakery model")
+            options = ["--offline"]
+        self._actuator("decide", *options, "--commit")
+        _title("A person reviews it, and merges")
+        self._actuator("diff", "--from", "main")
+        self._git("switch", "--quiet", "main")
+        self._git("merge", "--no-ff", "--message", "Merge pull request #1 from pull-request", "pull-request")
+        self._sync("The actuator carries it out")
+        _title("Now the brain has nothing to say")
+        self._actuator("decide", *options)
+
+    async def _measure(self, cpu_use: dict[str, float]) -> None:
+        for name, share in cpu_use.items():
+            api = Api(Kubeconfig(self._env["KUBECONFIG"]).context([name]))
+            await set_cpu_use(api, share)
+            await api.close()
 
     def _sync(self, title: str) -> None:
         if self._online:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from actuator.model.errors import Fault, counted, listing
 from actuator.model.objects import Body, ObjectId
 from actuator.model.plan import Group, Plan
-from actuator.model.workloads import is_workload
 from actuator.views.matrix import all_columns, matrix
 from actuator.views.terminal import note, say, say_table, width
 
@@ -45,20 +44,10 @@ def show_plan(plan: Plan) -> None:
     say(summary(plan))
 
 
-def shares_of(group: Group) -> dict[ObjectId, dict[str, int]]:
-    """The replicas of each divided workload, by cluster."""
-    found = {}
-    for member, by_cluster in group.variants.items():
-        first = next((variants[0] for variants in by_cluster.values() if variants), None)
-        if first and is_workload(member) and (shares := {k: v for k, v in first.shares.items() if k[0] != "/"}):
-            found[member.id] = shares
-    return found
-
-
 def _destination(group: Group) -> str:
     if group.pending:
         return f"pending: {group.pending}"
-    if shares := shares_of(group).values():
+    if shares := group.shares.values():
         return listing((f"{name} ({sum(share[name] for share in shares)})" for name in group.clusters), 3)
     if group.decision and len(group.all_candidates) > 1:
         return f"{group.clusters[0]} ({'pinned' if group.decision.spec.pinned else 'decided'})"
@@ -81,7 +70,7 @@ def plan_json(plan: Plan) -> Body:
                 "objects": [object_json(member.id) for member in group.members],
                 "clusters": group.clusters,
                 "candidates": group.all_candidates,
-                "shares": {str(key): shares for key, shares in shares_of(group).items()},
+                "shares": {str(key): shares for key, shares in group.shares.items()},
                 "pending": group.pending or None,
             }
             for group in plan.groups

@@ -28,12 +28,16 @@ def state_of(outcome: Outcome) -> str:
 
 def show_outcomes(outcomes: Sequence[Outcome], plan: Plan, dry_run: bool, every_object: bool) -> None:
     for outcome in outcomes:
-        _show_details(outcome, None if every_object else 3)
-    for group in plan.pending:
-        say(f"pending: {group.id}: {group.pending}", "yellow")
+        show_details(outcome, None if every_object else 3)
+    show_pending(plan)
     say()
     verbs = ["to apply", "to delete"] if dry_run else ["applied", "deleted"]
     say_table(["cluster", *verbs, "waiting", "held", "state"], map(_row, outcomes))
+
+
+def show_pending(plan: Plan) -> None:
+    for group in plan.pending:
+        say(f"pending: {group.id}: {group.pending}", "yellow")
 
 
 def _row(outcome: Outcome) -> list[object]:
@@ -41,7 +45,7 @@ def _row(outcome: Outcome) -> list[object]:
     return [outcome.cluster, *(counts[action] for action in _STYLES), state_of(outcome)]
 
 
-def _show_details(outcome: Outcome, most: int | None) -> None:
+def show_details(outcome: Outcome, most: int | None) -> None:
     name = outcome.cluster
     alike: dict[tuple[Action, Reason, str], list[str]] = defaultdict(list)
     for step in _notable(outcome):

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
 
 from rich import box
 from rich.console import Console
@@ -48,13 +49,15 @@ def say_json(value: dict[str, object]) -> None:
 def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells = [[plain(cell) for cell in row] for row in rows]
     if len(cells) > _MOST_WRAPPED_ROWS:
-        lines = [list(map(plain, headers)), *cells]
+        split = (zip_longest(*(cell.split("\n") for cell in row), fillvalue="") for row in cells)
+        lines = [tuple(map(plain, headers)), *chain.from_iterable(split)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
         return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.leading = int(any("\n" in cell for row in cells for cell in row))
     for number, header in enumerate(headers):
-        longest = max((len(row[number]) for row in cells), default=0)
+        longest = max((len(line) for row in cells for line in row[number].split("\n")), default=0)
         table.add_column(Text(plain(header)), overflow="fold", no_wrap=longest <= 16 and len(header) <= 16)
     for row in cells:
         table.add_row(*map(Text, row))

@@ -129,7 +129,10 @@ def demo(tmp_path, **environment):
 
 @pytest.mark.usefixtures("control_plane")
 def test_the_demo_carries_out_a_move(tmp_path):
-    assert "wlc-1: delete Deployment checkout/till (moved)" in demo(tmp_path)
+    out = demo(tmp_path)
+    assert "wlc-1: delete Deployment checkout/till (moved)" in out
+    assert "wlc-2: delete Deployment forecast/bakery (moved)" in out
+    assert "Nothing to propose." in out
 
 
 def test_the_demo_says_why_no_cluster_starts_and_shows_the_rest(tmp_path):

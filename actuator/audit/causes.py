@@ -1,0 +1,65 @@
+"""What in a commit made a placement change."""
+
+from collections.abc import Iterator
+
+from actuator.model.errors import listing
+from actuator.model.kinds import Kind
+from actuator.model.objects import ObjectId
+from actuator.model.plan import Cluster, Group, Plan
+
+
+def why_changed(
+    old: Plan | None, new: Plan, was_in: Group | None, is_in: Group | None, key: ObjectId, clusters: set[str]
+) -> str:
+    """`clusters` are those that the object came to or left."""
+    if old is None or not any(manifest.id == key for manifest in old.repo.manifests):
+        return "; ".join(["it was added", *_decision(None, is_in)])
+    if is_in is None and not any(manifest.id == key for manifest in new.repo.manifests):
+        return "it was removed"
+    changed = [(name, old.clusters.get(name), new.clusters.get(name)) for name in sorted(clusters)]
+    if is_in and is_in.pending and was_in:
+        changed = [(name, old.clusters.get(name), new.clusters.get(name)) for name in was_in.clusters]
+    causes = [
+        *_decision(was_in, is_in),
+        *_policies(old, new, [policy for group in (was_in, is_in) if group for policy in group.policies]),
+        *(text for name, before, after in changed if (text := _cluster(name, before, after))),
+    ]
+    return (
+        listing(dict.fromkeys(causes), 3) or "its labels, annotations or replicas, or its Namespace's labels, changed"
+    )
+
+
+def _decision(was_in: Group | None, is_in: Group | None) -> Iterator[str]:
+    before, after = (group.decision if group else None for group in (was_in, is_in))
+    if after and not (before and before.spec.target == after.spec.target):
+        by = f" by {after.spec.brain}" if after.spec.brain else ""
+        yield f"Decision{by}: {after.spec.reason}" if after.spec.reason else f"Decision{by} at {after.where}"
+    elif before and is_in and not after:
+        yield "its Decision was removed"
+
+
+def _policies(old: Plan, new: Plan, policies: list[Kind]) -> Iterator[str]:
+    for policy in policies:
+        before, after = (
+            next((p for p in plan.repo.all(type(policy)) if p.name == policy.name), None) for plan in (old, new)
+        )
+        if before is None or after is None:
+            yield f"{policy} was {'removed' if before else 'added'}"
+        elif before.dump() != after.dump():
+            yield f"{policy} was edited ({after.where.file})"
+
+
+def _cluster(name: str, before: Cluster | None, after: Cluster | None) -> str:
+    if before is None or after is None:
+        return f"SyncTarget {name} was {'removed' if before else 'added'}"
+    if before.draining != after.draining:
+        return f"{name} {'is' if after.draining else 'is no longer'} draining"
+    if before.sync_target.metadata.labels != after.sync_target.metadata.labels:
+        return f"SyncTarget {name} was relabelled"
+    was, now = ({item.name: item for item in cluster.locations} for cluster in (before, after))
+    for location in sorted(was | now):
+        if location not in was or location not in now:
+            return f"{name} {'left' if location in was else 'joined'} Location {location}"
+        if was[location].metadata.labels != now[location].metadata.labels:
+            return f"Location {location} was relabelled"
+    return ""

@@ -1,0 +1,36 @@
+"""What a plan asks of each cluster, beside the capacity that the repo records for it."""
+
+from functools import cache
+
+from actuator.model.demand import pod_sets
+from actuator.model.objects import Manifest
+from actuator.model.plan import Plan
+from actuator.model.problem import Problem
+from actuator.model.quantity import Resources, add, parse_resources, times
+from actuator.model.workloads import is_workload
+
+
+def requested(plan: Plan) -> dict[str, Resources]:
+    """A DaemonSet counts as one pod."""
+
+    @cache
+    def requests(manifest: Manifest) -> Resources:
+        return add(*(times(pods.requests, pods.count) for pods in pod_sets(manifest))) if is_workload(manifest) else {}
+
+    def on(cluster: str) -> Resources:
+        members = {member: group for group in plan.groups_on[cluster] for member in group.members}
+        return add(*(requests(v.manifest) for member, group in members.items() for v in group.render(member, cluster)))
+
+    return {name: on(name) for name in plan.clusters}
+
+
+def recorded_capacity(plan: Plan, last_problem: Problem | None) -> dict[str, Resources]:
+    """The SyncTarget's status.allocatable and node shapes, or else the nodes that a brain last saw."""
+    found = {c.name: add(*(n.allocatable for n in c.nodes)) for c in (last_problem.clusters if last_problem else ())}
+    for name, cluster in plan.clusters.items():
+        shapes = add(*(times(parse_resources(shape.allocatable), shape.max) for shape in cluster.node_shapes))
+        if cluster.allocatable or shapes:
+            found[name] = {
+                key: max(cluster.allocatable.get(key, 0), shapes.get(key, 0)) for key in cluster.allocatable | shapes
+            }
+    return {name: found[name] for name in plan.clusters if found.get(name)}

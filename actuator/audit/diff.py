@@ -1,0 +1,119 @@
+"""What a merge would do to the fleet: the steps that a sync would take on clusters imagined from the base."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import NamedTuple
+
+from actuator.audit.fields import FieldChange, field_changes
+from actuator.model.inventory import Inventory
+from actuator.model.live import Live
+from actuator.model.objects import Manifest, ObjectId
+from actuator.model.plan import Copy, Group, Plan
+from actuator.model.step import Action, Reason, Step
+from actuator.steps import Approvals, steps, wanted_copies
+from actuator.steps.imagine import imagine_cluster, imagine_reports
+
+_HELD = {Reason.BUDGET: "over the deletion budget", Reason.STATEFUL: "its group has data there"}
+
+
+class Move(NamedTuple):
+    group: Group
+    sources: tuple[str, ...]
+    destinations: tuple[str, ...]
+    objects: tuple[ObjectId, ...]
+
+
+@dataclass
+class Diff:
+    """Each effect is listed once, with all the clusters that it is the same on."""
+
+    moves: list[Move] = field(default_factory=list)
+    additions: dict[ObjectId, list[str]] = field(default_factory=lambda: defaultdict(list))
+    changes: dict[tuple[ObjectId, tuple[FieldChange, ...]], list[str]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    deletions: dict[ObjectId, list[str]] = field(default_factory=lambda: defaultdict(list))
+    held: dict[tuple[ObjectId, str], list[str]] = field(default_factory=lambda: defaultdict(list))
+    kept: dict[ObjectId, list[str]] = field(default_factory=lambda: defaultdict(list))  # protected from pruning
+    clusters: set[str] = field(default_factory=set)
+    warnings: list[str] = field(default_factory=list)
+
+
+def earlier_names(base: Plan, head: Plan) -> dict[str, str]:
+    """Each cluster's name in the base. A new SyncTarget with a removed one's context is that one renamed."""
+    removed = {c.contexts[0]: name for name, c in base.clusters.items() if name not in head.clusters}
+    found = {name: name if name in base.clusters else removed.get(c.contexts[0]) for name, c in head.clusters.items()}
+    return {name: earlier for name, earlier in found.items() if earlier}
+
+
+def compare(base: Plan, head: Plan) -> Diff:
+    return _Comparison(base, head).diff
+
+
+class _Comparison:
+    def __init__(self, base: Plan, head: Plan) -> None:
+        self._base, self._head, self.diff = base, head, Diff()
+        self._reports = imagine_reports(head)
+        self._field_changes = cache(field_changes)
+        self._left: dict[ObjectId, dict[str, Manifest]] = defaultdict(dict)  # by origin and cluster
+        self._arrived: dict[ObjectId, list[tuple[str, Copy]]] = defaultdict(list)
+        earlier = earlier_names(base, head)
+        for name in head.clusters:
+            self._cluster(name, earlier.get(name))
+        self._pair_moves()
+
+    def _cluster(self, name: str, earlier: str | None) -> None:
+        old = {copy.id: copy for copy in self._base.render(earlier)} if earlier else {}
+        if _hashes(self._head.render(name)) == _hashes(list(old.values())):
+            return
+        inventory, live = imagine_cluster(self._base, earlier) if earlier else (Inventory("", name), Live())
+        inventory = replace(inventory, cluster=name)
+        for copy in wanted_copies(self._head, inventory):
+            if copy.bare:
+                continue
+            if copy.id not in old or old[copy.id].bare:
+                self._arrived[copy.origin].append((name, copy))
+                self.diff.clusters.add(name)
+            elif copy.manifest.hash != old[copy.id].manifest.hash:
+                self._changed(old[copy.id].manifest, copy.manifest, name)
+        for step in steps(self._head, inventory, live, self._reports, Approvals(), "preview"):
+            if step.entry and step.entry.leftover and step.reason is not Reason.PENDING:
+                self._leftover(step, old[step.id], name)
+
+    def _changed(self, old: Manifest, new: Manifest, cluster: str) -> None:
+        self.diff.changes[new.id, self._field_changes(old, new)].append(cluster)
+        self.diff.clusters.add(cluster)
+
+    def _leftover(self, step: Step, old: Copy, cluster: str) -> None:
+        diff = self.diff
+        diff.clusters.add(cluster)
+        stays_here = any(cluster in group.clusters for group in self._head.groups_of(old.origin))
+        is_move = step.reason in (Reason.MOVED, Reason.STATEFUL) and not stays_here
+        if is_move:
+            self._left[old.origin][cluster] = old.manifest
+        if step.action is Action.KEEP:
+            diff.kept[step.id].append(cluster)
+        elif step.action is not Action.DELETE:
+            diff.held[step.id, _HELD.get(step.reason, step.detail)].append(cluster)
+        elif not is_move:
+            diff.deletions[step.id].append(cluster)
+
+    def _pair_moves(self) -> None:
+        moves: dict[tuple[Group, tuple[str, ...], tuple[str, ...]], list[ObjectId]] = defaultdict(list)
+        for origin, sources in sorted(self._left.items()):
+            arrived = self._arrived.pop(origin, [])
+            group = next(iter(arrived[0][1].groups if arrived else ()), self._head.groups_of(origin)[0])
+            destinations = tuple(dict.fromkeys(cluster for cluster, _ in arrived)) or group.clusters
+            moves[group, tuple(sources), destinations].append(origin)
+            old = next(iter(sources.values()))
+            for cluster, copy in arrived:
+                if copy.id == old.id and copy.manifest.hash != old.hash:
+                    self._changed(old, copy.manifest, cluster)
+        self.diff.moves = [Move(*key, tuple(objects)) for key, objects in moves.items()]
+        for cluster, copy in (pair for pairs in self._arrived.values() for pair in pairs):
+            self.diff.additions[copy.id].append(cluster)
+
+
+def _hashes(copies: list[Copy]) -> list[str]:
+    return [copy.manifest.hash for copy in copies]

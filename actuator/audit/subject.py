@@ -1,0 +1,43 @@
+"""What a user asks about, typed as for kubectl: deploy/web, ns/shop, group/forecast/bakery, cluster/wlc-1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from actuator.model import catalog
+from actuator.model.objects import ObjectId
+from actuator.model.plan import GroupId
+
+
+@dataclass(frozen=True)
+class Subject:
+    """It needs no plan, since history is also asked about things that are gone."""
+
+    text: str
+    namespace: str | None = None
+
+    @classmethod
+    def parse(cls, words: Sequence[str], namespace: str | None) -> "Subject":
+        return cls("/".join(words), namespace)
+
+    def _name_as(self, *kinds: str) -> str | None:
+        """The name, if the subject has one of these kinds or none."""
+        kind, slash, name = self.text.partition("/")
+        if not slash:
+            return self.text
+        kind = kind.lower().partition(".")[0]
+        return name if catalog.SHORT_NAMES.get(kind, kind) in (*kinds, *map(catalog.plural, kinds)) else None
+
+    def is_cluster(self, name: str) -> bool:
+        return self._name_as("cluster", "synctarget") == name
+
+    def is_namespace(self, name: str) -> bool:
+        return self._name_as("namespace") == name
+
+    def is_group(self, group: GroupId) -> bool:
+        names = (str(group), group.policy, group.name)
+        return self.text == str(group) or self._name_as("group", group.kind.lower()) in names
+
+    def is_object(self, key: ObjectId) -> bool:
+        if self.text.lower() == f"{key.namespace}/{key.kind}/{key.name}".lower():
+            return True
+        return self.namespace in (None, key.namespace) and self._name_as(key.kind.lower()) == key.name

@@ -1,0 +1,85 @@
+"""What a reviewer should know before merging."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+
+from actuator.audit.demand import requested
+from actuator.audit.diff import Move, earlier_names
+from actuator.model.errors import counted, listing
+from actuator.model.kinds import Decision
+from actuator.model.kinds.own import DECISIONS
+from actuator.model.objects import Manifest, ObjectId, dig, dig_maps, walk
+from actuator.model.plan import Plan
+from actuator.model.quantity import Resources, show_quantity
+from actuator.source.decisions import decision_name, decision_text
+
+# The fields in which a pod spec names a ConfigMap or Secret.
+_REFERENCES = {
+    "configMap": "ConfigMap",
+    "configMapKeyRef": "ConfigMap",
+    "configMapRef": "ConfigMap",
+    "secret": "Secret",
+    "secretKeyRef": "Secret",
+    "secretRef": "Secret",
+}
+
+
+def turning_pending(base: Plan, head: Plan) -> Iterator[str]:
+    for group in head.pending:
+        ran_on = sorted({c for member in group.members for old in base.groups_of(member.id) for c in old.clusters})
+        if not ran_on or any(old.pending and old.id == group.id for old in base.groups_of(group.members[0].id)):
+            continue
+        text = f"{group.id} turns pending, and will stay on {listing(ran_on)}: {group.pending}."
+        if group.all_candidates:
+            cluster = next((name for name in group.all_candidates if name in ran_on), group.all_candidates[0])
+            old = group.decision
+            name = old.name if old else decision_name(group.id, {decision.name for decision in head.repo.all(Decision)})
+            file = old.where.file if old else f"{DECISIONS}/{name}.yaml"
+            text += f" To place it, write {file}:\n" + textwrap.indent(decision_text(name, group, cluster, {}), "  ")
+        yield text.rstrip()
+
+
+def abandoned_clusters(base: Plan, head: Plan) -> Iterator[str]:
+    for name in sorted(base.clusters.keys() - set(earlier_names(base, head).values())):
+        if count := sum(not copy.bare for copy in base.render(name)):
+            yield (
+                f"SyncTarget {name} is removed with {counted(count, 'object')} on it, which will run on unmanaged; "
+                "to empty it first, annotate it actuator.dev/draining"
+            )
+
+
+def left_behind(moves: list[Move], head: Plan) -> Iterator[str]:
+    for move in moves:
+        needed = {key: member for member in move.group.members for key in _references(member)}
+        for key, member in sorted(needed.items()):
+            has_it = {cluster for group in head.groups_of(key) for cluster in group.clusters}
+            if lacking := [name for name in move.destinations if name not in has_it]:
+                yield f"{member.id} needs {key}, which does not travel with it; see that {listing(lacking)} has it"
+
+
+def _references(manifest: Manifest) -> Iterator[ObjectId]:
+    namespace = manifest.id.namespace
+    for part in walk(manifest.body.get("spec")):
+        names = [("Secret", item.get("name")) for item in dig_maps(part, "imagePullSecrets")]
+        for key in _REFERENCES.keys() & part.keys():
+            if not dig(part, key, "optional"):
+                names.append((_REFERENCES[key], dig(part, key, "name") or dig(part, key, "secretName")))
+        for kind, name in names:
+            if isinstance(name, str) and name != "kube-root-ca.crt":
+                yield ObjectId("", kind, namespace, name)
+
+
+def over_capacity(before: Plan, merged: Plan, capacity: Mapping[str, Resources]) -> Iterator[str]:
+    old, new = (requested(before), requested(merged)) if capacity else ({}, {})
+    for name, size in capacity.items():
+        for key, amount in sorted(new[name].items()):
+            if key in size and amount > max(size[key], old.get(name, {}).get(key, 0)):
+                yield (
+                    f"{name} would be asked for {show_quantity(key, amount)} {key}, "
+                    f"and is recorded as having {show_quantity(key, size[key])}"
+                )
+
+
+def new_in_plan(base: Plan, head: Plan) -> Iterator[str]:
+    known = {(fault.field, fault.problem) for fault in base.warnings}
+    return (str(fault) for fault in head.warnings if (fault.field, fault.problem) not in known)

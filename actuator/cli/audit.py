@@ -1,0 +1,159 @@
+"""diff, explain, history and report: answers from git alone."""
+
+import os
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from actuator.audit.explain import Explainer
+from actuator.audit.history import Event, History
+from actuator.audit.preview import preview
+from actuator.audit.subject import Subject
+from actuator.cli.options import At, Branch, Folder, ForgeKind, ForgeUrl, Output, Repo, Rev, option, parse_date
+from actuator.cli.shared import chosen_commit, forge_of, plan_at
+from actuator.model.errors import UsageError
+from actuator.source.checkout import Checkout, LocalCheckout, open_checkout
+from actuator.views import history as views
+from actuator.views.diff import diff_json, sections, summary
+from actuator.views.markdown import COMMENT_MARKER, diff_markdown
+from actuator.views.terminal import note, say, say_json
+
+Namespace = Annotated[str | None, option("--namespace", "The object's namespace.", "-n")]
+_SUBJECT = "An object, namespace, group or cluster: deploy/web, ns/shop, group/NAME, cluster/NAME."
+_COLOURS = {"+": "green", "-": "red", "!": "yellow", "@": "cyan"}
+
+
+def diff(
+    into: Annotated[str, option("--from", "The branch that it would be merged into.", metavar="REV")],
+    to: Annotated[
+        str | None, option("--to", "What would be merged; otherwise the working tree.", metavar="REV")
+    ] = None,
+    repo: Repo = ".",
+    branch: Branch = None,
+    path: Folder = "",
+    strict: Annotated[bool, option("--strict", "Fail on warnings.")] = False,
+    comment: Annotated[bool, option("--comment", "Keep the diff as one comment on the pull request.")] = False,
+    pull_request: Annotated[int | None, option("--pull-request", "Its number, if CI does not tell.")] = None,
+    forge: ForgeKind = None,
+    forge_url: ForgeUrl = None,
+    output: Annotated[Literal["text", "json", "markdown"], option("--output", "The format.", "-o")] = "text",
+) -> None:
+    """Show what a merge would do to the fleet."""
+    checkout = open_checkout(repo, branch, path)
+    found = preview(checkout, into, to)
+    if output == "json":
+        say_json(diff_json(found))
+    elif output == "markdown":
+        say(diff_markdown(found))
+    else:
+        say(summary(found), "bold")
+        for title, lines in sections(found).items():
+            say(f"\n{title}", "bold")
+            for line in lines:
+                say(line, _COLOURS.get(line[0], ""))
+    if comment:
+        number = pull_request or _pull_request_in_ci()
+        forge_of(checkout, forge, forge_url).keep_comment(number, COMMENT_MARKER, diff_markdown(found))
+    if strict and found.warnings:
+        raise typer.Exit(2)
+
+
+def _pull_request_in_ci() -> int:
+    text = os.environ.get("CI_MERGE_REQUEST_IID") or os.environ.get("GITHUB_REF", "")
+    if match := re.fullmatch(r"(?:refs/pull/)?(\d+)(?:/\w+)?", text):
+        return int(match[1])
+    raise UsageError("--comment does not know the pull request; give its number with --pull-request")
+
+
+def explain(
+    subject: Annotated[list[str], typer.Argument(help=_SUBJECT)],
+    namespace: Namespace = None,
+    target: Annotated[str | None, option("--target", "Say why it is, or is not, on this cluster.")] = None,
+    repo: Repo = ".",
+    branch: Branch = None,
+    path: Folder = "",
+    rev: Rev = None,
+    at: At = None,
+    output: Output = "text",
+) -> None:
+    """Say why something is where it is."""
+    plan = plan_at(open_checkout(repo, branch, path), rev, at)
+    found = Explainer(plan).explain(Subject.parse(subject, namespace), target)
+    if output == "json":
+        say_json({"explanations": list(map(views.explanation_json, found))})
+    else:
+        views.show_explanations(found)
+
+
+def history(
+    subject: Annotated[list[str] | None, typer.Argument(help=_SUBJECT)] = None,
+    namespace: Namespace = None,
+    target: Annotated[str | None, option("--target", "Only what came to, or left, this cluster.")] = None,
+    since: Annotated[str | None, option("--since", "From this date or time, in UTC.", metavar="DATE")] = None,
+    until: Annotated[str | None, option("--until", "Up to and including this one.", metavar="DATE")] = None,
+    repo: Repo = ".",
+    branch: Branch = None,
+    path: Folder = "",
+    forge: Annotated[
+        Literal["github", "gitlab", "gitea"] | None, option("--forge", "Ask it who merged, where git does not say.")
+    ] = None,
+    forge_url: ForgeUrl = None,
+    output: Annotated[Literal["text", "json", "csv"], option("--output", "The format.", "-o")] = "text",
+) -> None:
+    """Show where something has been, why, and who merged that."""
+    checkout = open_checkout(repo, branch, path)
+    asked = Subject.parse(subject or ["namespace", namespace or ""], namespace) if subject or namespace else None
+    period = parse_date(since, end_of_day=False) if since else None, parse_date(until) if until else None
+    events = [
+        found for event in History(checkout).events(checkout.head(), *period) if (found := event.about(asked, target))
+    ]
+    if forge or forge_url:
+        events = _with_mergers(events, checkout, forge, forge_url)
+    if output == "json":
+        say_json(
+            {"note": views.CAVEAT, "shallow": checkout.git.is_shallow, "events": list(map(views.event_json, events))}
+        )
+    else:
+        (views.show_history_csv if output == "csv" else views.show_history)(events)
+        note(views.CAVEAT)
+    if checkout.git.is_shallow:
+        note("This clone is shallow, so earlier changes are missing; run git fetch --unshallow.", "yellow")
+
+
+def _with_mergers(events: list[Event], checkout: Checkout, kind: str | None, url: str | None) -> list[Event]:
+    ask = cache(forge_of(checkout, kind, url).merge_of)
+
+    def completed(event: Event) -> Event:
+        commit = event.commit
+        if not (commit.merged_by and commit.pull_request) and (merge := ask(commit.sha)):
+            commit = replace(commit, merged_by=merge.merged_by or commit.merged_by, pull_request=merge.number)
+        return replace(event, commit=commit)
+
+    return list(map(completed, events))
+
+
+def report(
+    out: Annotated[Path, option("--out", "The HTML file to write.", metavar="FILE")],
+    repo: Repo = ".",
+    branch: Branch = None,
+    path: Folder = "",
+    rev: Rev = None,
+    at: At = None,
+) -> None:
+    """Write the fleet as one self-contained HTML page."""
+    from actuator.views.page import make_page
+
+    checkout = open_checkout(repo, branch, path)
+    commit = chosen_commit(checkout, rev, at)
+    plan = plan_at(checkout, commit)
+    if not isinstance(checkout, LocalCheckout) or (checkout.in_git and checkout.git.find_commit("HEAD")):
+        commit = commit or checkout.head()
+    try:
+        out.write_text(make_page(checkout, plan, commit), encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"{out} cannot be written: {error.strerror}") from error
+    note(f"Wrote {out}.")

@@ -1,0 +1,182 @@
+"""observe and decide."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, cast
+
+import typer
+
+from actuator.brains.pose import Observation, declared
+from actuator.cli.options import (
+    Branch,
+    Folder,
+    ForgeKind,
+    ForgeUrl,
+    Kubeconfig,
+    Output,
+    Repo,
+    RequestTimeout,
+    StatusRepoUrl,
+    duration,
+    option,
+)
+from actuator.cli.shared import Access, forge_of, note_uncommitted
+from actuator.decide.propose import Advice, Request, propose, replayed
+from actuator.decide.publish import Published, commit_locally, push
+from actuator.model.errors import Failure, UsageError, suggest
+from actuator.model.problem import PURPOSES, Objective, Problem, Purpose, Signal
+from actuator.plan import make_plan
+from actuator.reconcile.release import Release, Releases
+from actuator.source.checkout import Checkout, open_checkout
+from actuator.source.record import latest_record
+from actuator.views.decide import advice_json, note_unknown, observation_json, show_advice, show_observation
+from actuator.views.terminal import say, say_json
+
+Offline = Annotated[bool, option("--offline", "Take each SyncTarget's status.allocatable instead of asking it.")]
+
+
+def _observe(release: Release, access: Access | None, failover_after: float | None = None) -> Observation:
+    async def live(access: Access) -> Observation:
+        from actuator.decide.observe import observe
+
+        async with access.reports(release.plan) as (_, reports):
+            return await observe(release, reports, failover_after)
+
+    seen = asyncio.run(live(access)) if access else declared(release.plan, datetime.now(UTC))
+    note_unknown(seen)
+    return seen
+
+
+def _working_tree(checkout: Checkout, offline: bool) -> Release:
+    """Only clusters need to know the owner, and only the owner needs git."""
+    plan = make_plan(checkout.load(None))
+    return Release(
+        "", plan, "" if offline else plan.repo.settings.name or checkout.owner(plan.repo.settings, checkout.head())
+    )
+
+
+def observe(
+    repo: Repo = ".",
+    branch: Branch = None,
+    path: Folder = "",
+    kubeconfig: Kubeconfig = None,
+    status_repo: StatusRepoUrl = None,
+    offline: Offline = False,
+    request_timeout: RequestTimeout = 15,
+    output: Output = "text",
+) -> None:
+    """Show each cluster's free room, and where groups run."""
+    release = _working_tree(open_checkout(repo, branch, path), offline)
+    seen = _observe(release, None if offline else Access(kubeconfig, request_timeout, status_repo))
+    if output == "json":
+        say_json(observation_json(seen, release.plan))
+    else:
+        show_observation(seen, release.plan)
+    if seen.errors and not offline:
+        raise typer.Exit(1)
+
+
+def decide(
+    repo: Repo = ".",
+    branch: Branch = None,
+    path: Folder = "",
+    kubeconfig: Kubeconfig = None,
+    status_repo: StatusRepoUrl = None,
+    offline: Offline = False,
+    brain: Annotated[
+        str, option("--brain", "resource-fit, fill-and-spill, an installed one, or exec:COMMAND.")
+    ] = "resource-fit",
+    brain_timeout: Annotated[float, duration("--brain-timeout", "The deadline of an exec: brain.")] = 60,
+    objective: Annotated[
+        Objective, option("--objective", "Even load, or the fewest and cheapest clusters.")
+    ] = "balance",
+    signal: Annotated[Signal, option("--signal", "What balancing goes by.")] = "requests",
+    only: Annotated[str, option("--only", "The kinds of decision to make.")] = ",".join(PURPOSES),
+    max_moves: Annotated[
+        int | None, option("--max-moves", "Otherwise a quarter of the groups, at least 10.", min=0)
+    ] = None,
+    high: Annotated[int, option("--high", "Balance away from clusters above this % load.", min=0, max=100)] = 80,
+    low: Annotated[int, option("--low", "Balance onto clusters below this % load.", min=0, max=100)] = 60,
+    min_gain: Annotated[int, option("--min-gain", "The least drop in % load that is worth a move.", min=0)] = 10,
+    cooldown: Annotated[float, duration("--cooldown", "After a decision, a group moves only if it must.")] = 3600,
+    failover_after: Annotated[
+        float | None, duration("--failover-after", "Leave a cluster that is silent this long.")
+    ] = None,
+    commit: Annotated[bool, option("--commit", "Commit to the local branch.")] = False,
+    push_: Annotated[bool, option("--push", "Push a commit to the remote branch.")] = False,
+    pr: Annotated[bool, option("--pr", "Open or update a pull request.")] = False,
+    bot_branch: Annotated[str, option("--bot-branch", "The pull request's branch.")] = "actuator/decide",
+    forge: ForgeKind = None,
+    forge_url: ForgeUrl = None,
+    replay: Annotated[str | None, option("--replay", "Decide this revision's problem again.", metavar="REV")] = None,
+    request_timeout: RequestTimeout = 15,
+    output: Output = "text",
+) -> None:
+    """Ask a brain where groups should go. By default it writes nothing."""
+    from actuator.plugins import find_brain
+
+    if commit + push_ + pr + bool(replay) > 1:
+        raise UsageError("choose one of --commit, --push, --pr and --replay")
+    if low > high:
+        raise UsageError("--low is above --high; swap them")
+    checkout = open_checkout(repo, branch, path)
+    if replay:
+        _replay(checkout, replay, output)
+        return
+    tuning = {"high": high / 100, "low": low / 100, "min_gain": min_gain / 100}
+    settings = Problem(
+        clusters=(), groups=(), purposes=_purposes(only), objective=objective, signal=signal, max_moves=max_moves
+    )
+    # A command line can hold secrets, and the name goes into git.
+    name = "exec" if brain.startswith("exec:") else brain
+    request = Request(
+        name, find_brain(brain, brain_timeout), settings.model_copy(update=tuning), timedelta(seconds=cooldown)
+    )
+    access = None if offline else Access(kubeconfig, request_timeout, status_repo)
+
+    def advise(release: Release) -> Advice:
+        return propose(release.plan, _observe(release, access, failover_after), request)
+
+    if commit or push_ or pr:
+        note_uncommitted(checkout)
+    if pr:
+        from actuator.decide.pull_request import keep_pull_request
+        from actuator.views.markdown import pull_request_body
+
+        host = forge_of(checkout, forge, forge_url)
+        published = keep_pull_request(Releases(checkout), advise, host, bot_branch, pull_request_body)
+    elif commit or push_:
+        published = (commit_locally if commit else push)(Releases(checkout), advise)
+    else:
+        advice = advise(_working_tree(checkout, offline))
+        published = Published(advice, "" if advice.is_empty else "Nothing was written; add --commit, --push or --pr.")
+    if output == "json":
+        say_json(advice_json(published))
+    else:
+        show_advice(published)
+
+
+def _purposes(only: str) -> tuple[Purpose, ...]:
+    words = [word.strip() for word in only.split(",")]
+    for word in words:
+        if word not in PURPOSES:
+            raise UsageError(f"--only takes no {word!r}; {suggest(word, PURPOSES)}")
+    return cast("tuple[Purpose, ...]", tuple(words))
+
+
+def _replay(checkout: Checkout, revision: str, output: str) -> None:
+    record = latest_record(checkout, checkout.resolve(revision))
+    if record is None:
+        raise UsageError(f"no brain had decided anything by {revision}; name a decision commit")
+    again = replayed(record)
+    if output == "json":
+        say_json(
+            {"brain": record.brain, "time": record.time.isoformat(), "recorded": record.assigned, "replayed": again}
+        )
+    else:
+        for group, cluster in again.items():
+            say(f"{group}: {cluster}")
+    if again != record.assigned:
+        raise Failure("this differs from what was recorded; replay with the version of actuator that decided")
+    if output != "json":
+        say(f"This is what {record.brain} proposed at {record.time:%Y-%m-%d %H:%M:%S} UTC.")

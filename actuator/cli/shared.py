@@ -1,0 +1,104 @@
+"""What several commands do with their options."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from actuator.audit.past import commit_at, last_valid
+from actuator.cli.options import parse_date
+from actuator.model.errors import UsageError
+from actuator.model.plan import Plan
+from actuator.plan import make_plan
+from actuator.reconcile.outcome import Options, Outcome
+from actuator.reconcile.release import Release, Releases
+from actuator.source.checkout import Checkout
+from actuator.source.remote import read_secret
+from actuator.source.status import StatusRepo
+from actuator.views.progress import progress
+from actuator.views.terminal import note
+
+if TYPE_CHECKING:
+    from actuator.forge import Forge
+    from actuator.reconcile.connections import Connections
+    from actuator.reconcile.reports import Reports
+
+
+def chosen_commit(checkout: Checkout, rev: str | None, at: str | None) -> str | None:
+    """None stands for the working tree."""
+    commit = checkout.resolve(rev) if rev else None
+    if at is None:
+        return commit
+    then = commit_at(checkout, commit or checkout.head(), parse_date(at))
+    commit, _ = last_valid(checkout, then)
+    note(f"As of commit {commit[:8]}" + (f", since {then[:8]} is invalid." if commit != then else "."))
+    return commit
+
+
+def plan_at(checkout: Checkout, rev: str | None, at: str | None = None) -> Plan:
+    return make_plan(checkout.load(chosen_commit(checkout, rev, at)))
+
+
+def note_uncommitted(checkout: Checkout) -> None:
+    if checkout.has_uncommitted_changes():
+        note("The working tree has uncommitted changes; only what is committed is read.", "yellow")
+
+
+def head_release(releases: Releases) -> Release:
+    release = releases.head()
+    note_uncommitted(releases.checkout)
+    return release
+
+
+def forge_of(checkout: Checkout, kind: str | None, url: str | None) -> "Forge":
+    from actuator.forge import open_forge
+
+    if not (url := url or (checkout.remote.url if checkout.remote else None)):
+        raise UsageError("this repo has no remote; add one, or give its web address with --forge-url")
+    return open_forge(url, kind, read_secret("ACTUATOR_TOKEN"))
+
+
+@dataclass(frozen=True)
+class Access:
+    """How to reach clusters."""
+
+    kubeconfig: str | None
+    timeout: float
+    status_repo: str | None = None
+
+    @asynccontextmanager
+    async def reports(self, plan: Plan) -> AsyncIterator[tuple["Connections", "Reports"]]:
+        from actuator.reconcile.connections import Connections
+        from actuator.reconcile.reports import Reports
+
+        if not plan.clusters:
+            raise UsageError("this repo has no SyncTarget; check --repo, or start one with actuator init")
+        status_repo = StatusRepo(self.status_repo) if self.status_repo else None
+        async with Connections(self.kubeconfig, self.timeout, optional=bool(status_repo)) as connections:
+            connections.refuse_twins(plan.clusters.values())
+            yield connections, Reports(connections, status_repo)
+
+    def sync(
+        self,
+        releases: Releases,
+        release: Release,
+        targets: Sequence[str] | None,
+        options: Options,
+        wait: float | None = None,
+    ) -> list[Outcome]:
+        """One pass, or with `wait` as many as fit in those seconds."""
+        from actuator.reconcile.settle import settle
+        from actuator.reconcile.sync import Reconciler
+
+        names = [release.plan.cluster(name).name for name in dict.fromkeys(targets or release.plan.clusters)]
+
+        async def run() -> list[Outcome]:
+            async with self.reports(release.plan) as (connections, reports):
+                with progress("Syncing") as advance:
+                    reconciler = Reconciler(releases, connections, reports, options, advance)
+                    if wait is None:
+                        return await reconciler.sync(release, names)
+                    return await settle(reconciler, release, names, wait)
+
+        return asyncio.run(run())

@@ -1,0 +1,88 @@
+"""Shows what was observed, and what a brain proposes."""
+
+from collections.abc import Iterable
+
+from actuator.brains.pose import Observation
+from actuator.decide.commit import explanation
+from actuator.decide.publish import Published
+from actuator.model.capacity import Capacity
+from actuator.model.errors import listing
+from actuator.model.objects import Body
+from actuator.model.plan import Plan
+from actuator.model.quantity import add, show_quantity
+from actuator.views.terminal import note, say, say_table
+
+
+def note_unknown(seen: Observation) -> None:
+    if seen.offline:
+        note("Offline: each SyncTarget's status.allocatable counts as one big node, with nobody else's pods on it.")
+    for name, error in seen.errors.items():
+        note(f"warning: {name} is {'lost' if name in seen.lost else 'unknown'}: {error}", "yellow")
+
+
+def _groups_on(plan: Plan, capacity: Capacity) -> dict[str, int]:
+    """The groups that are on a cluster, with their unschedulable pods."""
+    found: dict[str, int] = {}
+    for item in capacity.running:
+        for group in plan.groups_of(item.origin)[:1]:
+            found[str(group.id)] = found.get(str(group.id), 0) + item.unschedulable
+    return found
+
+
+def show_observation(seen: Observation, plan: Plan) -> None:
+    rows: list[Iterable[object]] = []
+    for name in plan.clusters:
+        if (capacity := seen.capacities.get(name)) is None:
+            rows.append([name, "unknown", "", "", "", "", ""])
+            continue
+        size, groups = add(*(node.allocatable for node in capacity.nodes)), _groups_on(plan, capacity)
+        ours = add(*(pod.requests for item in capacity.running for pod in item.pods))
+        free = add(*(node.free for node in capacity.nodes))
+        stated = plan.clusters[name].allocatable if seen.offline else size
+        room = [
+            f"{show_quantity(key, free.get(key, 0) - ours.get(key, 0))} of {show_quantity(key, size[key])}"
+            if key in stated
+            else ""
+            for key in ("cpu", "memory")
+        ]
+        used = f"{capacity.usage.get('cpu', 0) / (size.get('cpu') or 1):.0%}" if capacity.usage else ""
+        rows.append([name, len(capacity.nodes), *room, used, len(groups), listing((g for g in groups if groups[g]), 3)])
+    say_table(["cluster", "nodes", "cpu free", "memory free", "cpu use", "groups", "stuck"], map(list, rows))
+
+
+def observation_json(seen: Observation, plan: Plan) -> Body:
+    known = {
+        name: {**capacity.dump(), "groups": _groups_on(plan, capacity)} for name, capacity in seen.capacities.items()
+    }
+    clusters = [{"name": name, "error": seen.errors.get(name), **known.get(name, {})} for name in plan.clusters]
+    return {"time": seen.time.isoformat(), "offline": seen.offline, "clusters": clusters}
+
+
+def show_advice(published: Published) -> None:
+    advice = published.advice
+    for line in explanation(advice):
+        say(line)
+    for item in advice.unplaced:
+        say(f"No place for {item.name}: {item.why}", "yellow")
+        for name, text in list(item.shortfalls.items())[:20]:
+            say(f"  {name} {text}")
+        if len(item.shortfalls) > 20:
+            say(f"  and {len(item.shortfalls) - 20} more clusters; -o json lists them all")
+    say(published.what or "Nothing to propose.")
+
+
+def advice_json(published: Published) -> Body:
+    advice = published.advice
+    return {
+        "brain": advice.brain,
+        "changes": [
+            {"group": c.name, "from": c.source, "to": c.destination, "reason": c.reason, "rejected": c.rejected}
+            for c in advice.changes
+        ],
+        "unplaced": [{"group": u.name, "why": u.why, "shortfalls": u.shortfalls} for u in advice.unplaced],
+        "tidied": [decision.where.file for decision in advice.tidied],
+        "unknown": dict(advice.seen.errors),
+        "result": published.what,
+        "commit": published.commit,
+        "pullRequest": published.pull_request,
+    }

@@ -1,0 +1,107 @@
+"""Shows a diff."""
+
+import difflib
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from actuator.audit.diff import Diff
+from actuator.audit.fields import FieldChange
+from actuator.model.errors import counted, listing
+from actuator.model.objects import Body, ObjectId
+from actuator.views.plan import object_json
+
+_LONGEST_VALUE = 200
+
+
+def summary(diff: Diff) -> str:
+    counts = {
+        "move": len(diff.moves),
+        "addition": len(diff.additions),
+        "change": len({key for key, _ in diff.changes}),
+        "deletion": len(diff.deletions),
+        "held deletion": len({key for key, _ in diff.held}),
+    }
+    parts = [counted(number, noun) for noun, number in counts.items() if number]
+    effect = f"{', '.join(parts)} on {counted(len(diff.clusters), 'cluster')}" if parts else "No cluster changes"
+    return f"{effect}; {counted(len(diff.warnings), 'warning')}" if diff.warnings else effect
+
+
+def sections(diff: Diff) -> dict[str, list[str]]:
+    """Lines start as in a patch, so that terminals and forges can colour them."""
+    found = {
+        "Warnings": [line for text in diff.warnings for line in f"! {text}".replace("\n", "\n  ").split("\n")],
+        "Moves": [
+            f"! {m.group.id}: {_on(m.sources)} -> {_on(m.destinations)} ({counted(len(m.objects), 'object')})"
+            for m in diff.moves
+        ],
+        "Additions": list(_by_clusters("+", ((key, "", on) for key, on in diff.additions.items()))),
+        "Changes": [
+            line
+            for (key, fields), clusters in sorted(diff.changes.items(), key=lambda item: (item[0][0], item[1]))
+            for line in (
+                f"@@ {key} on {_on(clusters)} @@",
+                *(line for change in fields for line in _field_lines(change)),
+            )
+        ],
+        "Deletions": list(_by_clusters("-", ((key, "", on) for key, on in diff.deletions.items()))),
+        "Deletions that may be held": list(_by_clusters("-", ((k, why, on) for (k, why), on in diff.held.items()))),
+        "Left in place, being protected": list(_by_clusters(" ", ((key, "", on) for key, on in diff.kept.items()))),
+    }
+    return {title: lines for title, lines in found.items() if lines}
+
+
+def _on(clusters: Iterable[str]) -> str:
+    return listing(clusters, 4)
+
+
+def _by_clusters(sign: str, items: Iterable[tuple[ObjectId, str, list[str]]]) -> Iterator[str]:
+    alike = defaultdict(list)
+    for key, why, clusters in items:
+        alike[tuple(clusters), why].append(key)
+    for (names, why), keys in sorted(alike.items()):
+        yield f"@@ on {_on(names)}{': ' if why else ''}{why} @@"
+        yield from (f"{sign} {key}" for key in sorted(keys))
+
+
+def _field_lines(change: FieldChange) -> Iterator[str]:
+    texts = [json.loads(value) for value in change[1:] if value and value.startswith('"')]
+    if len(texts) == 2 and "\n" in "".join(texts):  # a file inside a ConfigMap
+        yield f"  {change.field}:"
+        lines = list(difflib.unified_diff(texts[0].split("\n"), texts[1].split("\n"), n=0, lineterm=""))[2:]
+        yield from (f"{line[0]}   {_cut(line[1:])}" for line in lines if line[0] != "@")
+        return
+    for sign, value in (("-", change.old), ("+", change.new)):
+        if value is not None:
+            yield f"{sign} {change.field}: {_cut(value)}".replace("\n", " ")
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
+
+
+def diff_json(diff: Diff) -> Body:
+    def listed(found: dict[ObjectId, list[str]]) -> list[Body]:
+        return [{"object": object_json(key), "clusters": clusters} for key, clusters in sorted(found.items())]
+
+    return {
+        "summary": summary(diff),
+        "moves": [
+            {
+                "group": str(m.group.id),
+                "from": m.sources,
+                "to": m.destinations,
+                "objects": list(map(object_json, m.objects)),
+            }
+            for m in diff.moves
+        ],
+        "additions": listed(diff.additions),
+        "changes": [
+            {"object": object_json(key), "clusters": clusters, "fields": [change._asdict() for change in fields]}
+            for (key, fields), clusters in diff.changes.items()
+        ],
+        "deletions": listed(diff.deletions),
+        "held": [{"object": object_json(key), "clusters": on, "why": why} for (key, why), on in diff.held.items()],
+        "kept": listed(diff.kept),
+        "warnings": diff.warnings,
+    }

@@ -1,0 +1,119 @@
+"""Shows history and explanations."""
+
+import csv
+import sys
+import textwrap
+from collections.abc import Sequence
+
+from actuator.audit.explain import Explanation
+from actuator.audit.history import Event, Placement
+from actuator.model.errors import counted, listing
+from actuator.model.objects import Body
+from actuator.views.plan import object_json
+from actuator.views.terminal import plain, say, say_table, width
+
+CAVEAT = "This is what git ordered; it is not proof of what ran."
+
+
+def _place(placement: Placement, most: int) -> str:
+    names = [f"{name} ({share})" for name, share in zip(placement.clusters, placement.shares, strict=False)]
+    return "pending" if placement.pending else listing(names or placement.clusters, most) or "nowhere"
+
+
+def _what(event: Event) -> str:
+    if event.group is None:
+        return "(invalid commit)"
+    if len(event.objects) == len(event.group.members) > 1:
+        return str(event.group.id)
+    return (
+        str(event.objects[0])
+        if len(event.objects) == 1
+        else f"{event.group.id} ({counted(len(event.objects), 'object')})"
+    )
+
+
+def event_row(event: Event, most: int = 3) -> dict[str, str]:
+    commit, valid = event.commit, event.group is not None
+    return {
+        "time": f"{commit.time:%Y-%m-%d %H:%M}",
+        "commit": commit.sha[:8],
+        "what": _what(event),
+        "from": _place(event.before._replace(pending=False), most) if valid else "",
+        "to": _place(event.after, most) if valid else "",
+        "why": event.why,
+        "author": commit.author,
+        "merged by": commit.merged_by or "unknown",
+        "pull request": f"#{commit.pull_request}" if commit.pull_request else "unknown",
+    }
+
+
+def show_history(events: Sequence[Event]) -> None:
+    """Fields share cells, so that it reads at 80 columns."""
+    rows = [
+        [
+            f"{row['time']}\n{row['commit']}",
+            "\n".join(filter(None, (row["what"], row["to"] and f"{row['from']} -> {row['to']}", row["why"]))),
+            f"author: {row['author']}\nmerged by: {row['merged by']}\npull request: {row['pull request']}",
+        ]
+        for row in map(event_row, events)
+    ]
+    if rows:
+        say_table(["when (UTC)", "what, where and why", "who"], rows)
+    else:
+        say("No placement changed.")
+
+
+def show_history_csv(events: Sequence[Event]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["time", "commit", "what", "from", "to", "why", "author", "merged by", "pull request", "subject"])
+    for event in events:
+        exact = {"time": event.commit.time.isoformat(), "commit": event.commit.sha, "subject": event.commit.subject}
+        cells = map(plain, (event_row(event, sys.maxsize) | exact).values())
+        # A spreadsheet would run a cell that starts like a formula.
+        writer.writerow(f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell for cell in cells)
+
+
+def event_json(event: Event) -> Body:
+    commit, after = event.commit, event.after
+    return {
+        "time": commit.time.isoformat(),
+        "commit": commit.sha,
+        "subject": commit.subject,
+        "invalid": event.group is None,
+        "group": event.group and str(event.group.id),
+        "objects": list(map(object_json, event.objects)),
+        "from": event.before.clusters,
+        "to": after.clusters,
+        "shares": dict(zip(after.clusters, after.shares, strict=False)),
+        "pending": after.pending,
+        "why": event.why,
+        "author": commit.author,
+        "mergedBy": commit.merged_by,
+        "pullRequest": commit.pull_request,
+    }
+
+
+def show_explanations(explanations: Sequence[Explanation]) -> None:
+    for number, explanation in enumerate(explanations):
+        say("\n" * bool(number) + explanation.headline, "bold")
+        for cause in explanation.causes:
+            say(
+                textwrap.fill(
+                    f"{cause.where}: {cause.text}",
+                    width(),
+                    initial_indent="  ",
+                    subsequent_indent="      ",
+                    break_on_hyphens=False,
+                    break_long_words=False,
+                )
+            )
+
+
+def explanation_json(explanation: Explanation) -> Body:
+    group = explanation.group
+    return {
+        "headline": explanation.headline,
+        "group": group and str(group.id),
+        "clusters": group.clusters if group else (),
+        "causes": [{"source": str(cause.where), "text": cause.text} for cause in explanation.causes],
+    }

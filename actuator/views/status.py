@@ -1,0 +1,52 @@
+"""Shows desired against live."""
+
+from collections.abc import Sequence
+
+from actuator.model.objects import Body
+from actuator.model.step import Action, Reason
+from actuator.reconcile.outcome import Outcome
+from actuator.reconcile.release import Release
+from actuator.views.sync import outcome_json, show_details, show_pending, show_unhealthy, state_of
+from actuator.views.terminal import say, say_table
+
+
+def counts(outcome: Outcome) -> dict[str, int]:
+    left = outcome.left
+    return {
+        "drifted": sum(step.reason is Reason.DRIFTED for step in left),
+        "unhealthy": len(outcome.report.unhealthy) if outcome.report else 0,
+        "waiting": sum(step.action is Action.WAIT for step in left),
+        "held": sum(step.action is Action.HOLD for step in left),
+        "paused": sum(step.reason is Reason.PAUSED for step in left),
+    }
+
+
+def _state(outcome: Outcome, release: Release) -> str:
+    if outcome.error:
+        return "unknown"
+    if release.plan.clusters[outcome.cluster].paused:
+        return "paused"
+    behind = outcome.report is not None and outcome.report.commit != release.commit
+    return "out of date" if behind and not outcome.failed and not outcome.holds else state_of(outcome)
+
+
+def show_status(outcomes: Sequence[Outcome], release: Release) -> None:
+    say(f"Desired: commit {release.commit[:8]}\n")
+    rows = [
+        [o.cluster, o.report.commit[:8] or "none", _state(o, release), *counts(o).values()]
+        if o.report
+        else [o.cluster, "", "unknown", "", "", "", "", ""]
+        for o in outcomes
+    ]
+    say_table(["cluster", "commit", "state", "drifted", "unhealthy", "waiting", "held", "paused"], rows)
+    say()
+    for outcome in outcomes:
+        show_details(outcome, 3)
+    show_unhealthy(outcomes)
+    show_pending(release.plan)
+
+
+def status_json(outcomes: Sequence[Outcome], release: Release) -> Body:
+    clusters = [outcome_json(o) | {"state": _state(o, release), "counts": counts(o)} for o in outcomes]
+    pending = [{"group": str(group.id), "why": group.pending} for group in release.plan.pending]
+    return {"commit": release.commit, "clusters": clusters, "pending": pending}
