@@ -4,8 +4,10 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const clusterNumbers = new Map(data.clusters.map((cluster, number) => [cluster.name, number]));
 data.columns.forEach((column, number) => (column.number = number));
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+for (const list of [data.rows, data.columns]) list.sort((a, b) => byName(a.name, b.name));
 const fullness = (cluster) => Math.max(...cluster.bars.map((bar) => bar.share ?? -1));
-const fullestFirst = [...data.clusters].sort((a, b) => fullness(b) - fullness(a));
+const fullestFirst = [...data.clusters].sort((a, b) => fullness(b) - fullness(a) || byName(a.name, b.name));
 let pages = {};
 let words = [];
 
@@ -37,7 +39,7 @@ function paged(id, items, size, noun) {
       },
     });
   const shown = items.slice(page * size, (page + 1) * size);
-  const range = `${noun} ${page * size + 1}–${page * size + shown.length} of ${items.length}`;
+  const range = `${noun} ${page * size + 1} to ${page * size + shown.length} of ${items.length}`;
   byId(id).replaceChildren(...(last ? [button("Previous", -1), button("Next", 1), range] : []));
   return shown;
 }
