@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos lock
+.PHONY: demo test lint chaos bench soak installs lock
 
 demo: .venv/ready
 	$(BIN)/actuator demo $(ARGS)
@@ -17,6 +17,24 @@ lint: .venv/ready
 
 chaos: .venv/ready
 	ACTUATOR_CHAOS_FAULTS=200 $(BIN)/pytest -s tests/safety/test_chaos.py
+
+bench: .venv/ready
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/ready
+	$(BIN)/python -m benchmarks soak
+
+# Installs a wheel, and then the last commit by its git URL, and runs the demo with each outside the checkout.
+installs:
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	git clone --quiet . "$$scratch/clone"; cd "$$scratch"; $(PYTHON) -m venv venv; \
+	pip="venv/bin/pip --quiet --disable-pip-version-check"; \
+	$$pip wheel --no-deps --wheel-dir dist ./clone; \
+	for package in "$$(echo dist/*.whl)[sandbox]" "gitops-actuator[sandbox] @ git+file://$$scratch/clone"; do \
+	  $$pip install --constraint clone/requirements.lock "$$package"; \
+	  venv/bin/actuator demo | grep "delete Deployment forecast/bakery"; \
+	  $$pip uninstall --yes gitops-actuator; \
+	done
 
 # Pins the newest versions that pyproject.toml allows.
 lock:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from actuator import __version__
-from actuator.cli import audit, decide, plan, sandbox, start, sync
+from actuator.cli import audit, decide, plan, run, sandbox, start, sync
 from actuator.model.errors import ActuatorError, InvalidRepo, UsageError, counted
 from actuator.views.terminal import note
 
@@ -15,7 +15,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 _PANELS = {
     "Write a repo": (start.init, plan.validate, start.schema, plan.plan, plan.render),
     "Review and audit": (audit.diff, audit.explain, audit.history, audit.report),
-    "Reach clusters": (sync.sync, sync.status, sync.approve),
+    "Reach clusters": (sync.sync, run.run, sync.status, sync.approve),
     "Decide": (decide.observe, decide.decide),
     "Try it out": (sandbox.demo,),
 }

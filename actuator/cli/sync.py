@@ -1,6 +1,5 @@
 """sync and approve."""
 
-import math
 from typing import Annotated
 
 import typer
@@ -54,7 +53,7 @@ def sync(
     releases = Releases(open_checkout(repo, branch, path))
     release = releases.at(releases.checkout.resolve(rev)) if rev else head_release(releases)
     show_warnings(release.plan.warnings)
-    options = Options(dry_run, adopt, allow_deletes, rollback, max(3, math.ceil(lease_duration)))
+    options = Options(dry_run, adopt, allow_deletes, rollback, lease_duration)
     access = Access(kubeconfig, request_timeout, status_repo)
     outcomes = access.sync(releases, release, target, options, timeout if wait else None)
     if output == "json":

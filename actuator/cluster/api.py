@@ -53,9 +53,10 @@ class Api:
         return time.time() + self._clock_offset
 
     async def close(self) -> None:
-        while self._clients:
-            await self._clients.pop().close()
-        self._valid_until = 0
+        """It can be used again afterwards."""
+        clients, self._clients, self._valid_until = self._clients, [], 0
+        for client in clients:
+            await client.close()
 
     async def get(self, path: str) -> Body | None:
         """None where it does not exist."""

@@ -40,6 +40,9 @@ class Kubeconfig:
                 for item in dig_maps(content, f"{section}s"):
                     found.setdefault(str(item.get("name")), _anchored(dig_map(item, section), file.parent))
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Kubeconfig) and self._named == other._named
+
     def one_context_a_server(self) -> list[str]:
         """Contexts that differ only in user or namespace are one cluster."""
         names = sorted(self._named["context"], reverse=True)

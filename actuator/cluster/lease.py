@@ -1,6 +1,7 @@
 """The Lease that admits one writer to a cluster."""
 
 import asyncio
+import math
 import secrets
 import socket
 import time
@@ -24,8 +25,9 @@ class Busy(Exception):
 
 
 @asynccontextmanager
-async def holding_lease(api: Api, seconds: int) -> AsyncIterator[None]:
+async def holding_lease(api: Api, duration: float) -> AsyncIterator[None]:
     """Raises Busy. The block is cancelled, with Unreachable, before the Lease could pass to anyone else."""
+    seconds = max(3, math.ceil(duration))
     lease = _Lease(api, seconds)
     # Well inside the duration, because others judge expiry by a clock that ticks in whole seconds.
     trusted = seconds * 0.6

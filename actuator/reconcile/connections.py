@@ -1,5 +1,6 @@
 """One connection for each cluster, kept from pass to pass."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -21,20 +22,25 @@ class Connections:
         self._own = in_cluster_context() if inside else None
         self.kubeconfig = None if inside else Kubeconfig(kubeconfig, optional)
         self._apis: dict[str, Api] = {}
-        self._retired: list[Api] = []
+        self._retired: dict[str, Api] = {}
+        self._closing: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> "Connections":
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for api in (*self._apis.values(), *self._retired):
+        for api in (*self._apis.values(), *self._retired.values()):
             await api.close()
 
-    async def reload(self) -> None:
-        """Takes up a rotated kubeconfig. Connections that the last one replaced are idle by now."""
-        self.kubeconfig = Kubeconfig(self._path)
-        while self._retired:
-            await self._retired.pop().close()
+    def reload(self) -> bool:
+        """Takes up a rotated kubeconfig, and says whether it differs."""
+        old, self.kubeconfig = self.kubeconfig, Kubeconfig(self._path)
+        return old != self.kubeconfig
+
+    async def reset(self, name: str) -> None:
+        """The next request starts afresh, with certificates read again."""
+        if name in self._apis:
+            await self._apis[name].close()
 
     def _context(self, cluster: Cluster) -> Context:
         if self.kubeconfig:
@@ -52,7 +58,11 @@ class Connections:
     def api(self, cluster: Cluster) -> Api:
         context, known = self._context(cluster), self._apis.get(cluster.name)
         if known is None or known.context != context:
-            self._retired += [known] if known else []
+            if known:  # a pass may still be using it, but not the one that it replaced in its turn
+                if older := self._retired.get(cluster.name):
+                    self._closing.add(task := asyncio.create_task(older.close()))
+                    task.add_done_callback(self._closing.discard)
+                self._retired[cluster.name] = known
             self._apis[cluster.name] = Api(context, self._timeout)
         return self._apis[cluster.name]
 

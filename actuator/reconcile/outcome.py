@@ -13,7 +13,7 @@ class Options:
     adopt: bool = False
     allow_deletes: bool = False
     rollback: bool = False
-    lease_seconds: int = 15
+    lease_seconds: float = 15
 
 
 @dataclass

@@ -1,10 +1,12 @@
 """What --repo names: a folder, perhaps inside a git repository, or a URL."""
 
+import copy
 import posixpath
 import re
 from abc import ABC, abstractmethod
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from actuator.model.errors import UsageError
 from actuator.model.kinds import Settings
@@ -53,6 +55,12 @@ class Checkout(ABC):
     @abstractmethod
     def fetch(self) -> None:
         """Learns of commits that others have pushed."""
+
+    def twin(self) -> Self:
+        """The same repo with a loader of its own, for another thread."""
+        other = copy.copy(self)
+        other.loader = Loader()
+        return other
 
     def has_uncommitted_changes(self) -> bool:
         return False
@@ -104,6 +112,11 @@ class LocalCheckout(Checkout):
         if branch := self._branch():
             return branch
         raise UsageError("HEAD is detached; switch to a branch, or name one with --branch")
+
+    @property
+    def refs_folder(self) -> Path:
+        """It changes with every commit."""
+        return self.top / self.git.run("rev-parse", "--git-common-dir") / "refs"
 
     def _branch(self) -> str | None:
         return self._chosen_branch or self.git.ask("symbolic-ref", "--short", "HEAD")

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import signal
 import subprocess
 import tempfile
@@ -18,6 +19,7 @@ from actuator.model.errors import Failure, UsageError
 from actuator.source.tree import Tree, Type
 
 _TIMEOUT_SECONDS = 300
+_COMMIT_ID = re.compile("[0-9a-f]{40,64}")
 _TYPES = {0o04: Type.FOLDER, 0o10: Type.FILE, 0o12: Type.LINK, 0o16: Type.SUBMODULE}
 # Always the committer, so that a commit of ours can be told from one that a person has amended.
 BOT_EMAIL = "actuator@localhost"
@@ -75,7 +77,9 @@ class Git:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        """True for the same commit too. False where either is unknown here."""
+        """True for the same commit too. False where either is unknown here, or is no commit id."""
+        if not (_COMMIT_ID.fullmatch(older) and _COMMIT_ID.fullmatch(newer)):  # reports come from outside
+            return False
         try:
             return older == newer or self._is_ancestor(older, newer)
         except GitFailure:  # not remembered, since a later fetch may bring the commit

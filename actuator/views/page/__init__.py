@@ -23,8 +23,10 @@ from actuator.views.matrix import CLUSTER_SCOPED, all_columns, columns_of, matri
 _COMMITS = 200  # that the timeline looks back
 
 
-def make_page(checkout: Checkout, plan: Plan, commit: str | None, states: Mapping[str, str] | None = None) -> str:
-    """`states` are those of a running reconciler's clusters."""
+def make_page(
+    checkout: Checkout, plan: Plan, commit: str | None, states: Mapping[str, str] | None = None, frozen: str = ""
+) -> str:
+    """`states` and `frozen` come from a running reconciler."""
     events = History(checkout).events(commit, most=_COMMITS) if commit else []
     record = latest_record(checkout, commit) if commit else None
     data = {
@@ -40,6 +42,7 @@ def make_page(checkout: Checkout, plan: Plan, commit: str | None, states: Mappin
     return template.render(
         name=plan.repo.settings.name or "Fleet",
         commit=commit,
+        frozen=frozen,
         counts={**counts, "pending": len(plan.pending)},
         caveat=CAVEAT
         + (" This clone is shallow, so earlier moves are missing." if commit and checkout.git.is_shallow else ""),

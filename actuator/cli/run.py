@@ -1,0 +1,81 @@
+"""run: the long-running reconciler."""
+
+import asyncio
+import re
+from typing import Annotated
+
+from actuator.cli.options import (
+    Branch,
+    Folder,
+    Kubeconfig,
+    LeaseDuration,
+    Repo,
+    RequestTimeout,
+    StatusRepoUrl,
+    Targets,
+    duration,
+    option,
+)
+from actuator.model.errors import UsageError
+from actuator.reconcile.outcome import Options
+from actuator.reconcile.release import Releases
+from actuator.source.checkout import open_checkout
+from actuator.source.status import StatusRepo
+
+
+def run(
+    repo: Repo = ".",
+    branch: Branch = None,
+    path: Folder = "",
+    kubeconfig: Kubeconfig = None,
+    target: Targets = None,
+    interval: Annotated[float, duration("--interval", "How often to poll the branch.")] = 30,
+    sweep: Annotated[float | None, duration("--sweep", "How often to look for drift; otherwise --interval.")] = None,
+    listen: Annotated[str, option("--listen", "For probes, metrics, the page and the webhook.")] = "127.0.0.1:8080",
+    shard: Annotated[str, option("--shard", "Take part I, from 0, of N of the clusters.", metavar="I/N")] = "0/1",
+    in_cluster: Annotated[bool, option("--in-cluster", "Be the pull agent of the one --target.")] = False,
+    status_repo: StatusRepoUrl = None,
+    heartbeat: Annotated[float, duration("--heartbeat", "How often an agent reports with no change.")] = 120,
+    request_timeout: RequestTimeout = 15,
+    lease_duration: LeaseDuration = 15,
+) -> None:
+    """Follow a branch, and keep the clusters at its last valid commit."""
+    from actuator.reconcile.connections import Connections
+    from actuator.reconcile.reports import Reports
+    from actuator.reconcile.sync import Reconciler
+    from actuator.service import logs
+    from actuator.service.agent import Agent
+    from actuator.service.run import Schedule, Service
+
+    if in_cluster and len(target or ()) != 1:
+        raise UsageError("--in-cluster needs one --target: the SyncTarget that this cluster is")
+    if not (interval and heartbeat and sweep != 0):
+        raise UsageError("--interval, --sweep and --heartbeat must be above zero")
+    schedule, address = Schedule(interval, sweep or interval, target or (), _shard(shard)), _address(listen)
+    checkout = open_checkout(repo, branch, path)
+    status = StatusRepo(status_repo) if status_repo else None
+    if status and checkout.remote and status.url.removesuffix(".git") == checkout.remote.url.removesuffix(".git"):
+        raise UsageError("--status-repo is the decisions repo, to which no agent may be able to push; make another")
+
+    async def serve() -> None:
+        inside = target[0] if target and in_cluster else None
+        async with Connections(kubeconfig, request_timeout, inside) as connections:
+            reports = Reports(connections, status)
+            reconciler = Reconciler(Releases(checkout), connections, reports, Options(lease_seconds=lease_duration))
+            agent = Agent(status, reports, heartbeat) if status and inside else None
+            await Service(reconciler, schedule, agent).serve(*address)
+
+    logs.set_up()
+    asyncio.run(serve())
+
+
+def _shard(text: str) -> tuple[int, int]:
+    if (match := re.fullmatch(r"(\d+)/(\d+)", text)) and int(match[1]) < int(match[2]):
+        return int(match[1]), int(match[2])
+    raise UsageError(f"--shard {text} is not valid; for three shards write 0/3, 1/3 and 2/3")
+
+
+def _address(text: str) -> tuple[str, int]:
+    if (match := re.fullmatch(r"\[?(.+?)\]?:(\d+)", text)) and int(match[2]) < 2**16:
+        return match[1], int(match[2])
+    raise UsageError(f"--listen {text} is not valid; write it like 127.0.0.1:8080")

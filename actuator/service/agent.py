@@ -1,0 +1,44 @@
+"""A pull agent's half of the status repo: it publishes its own cluster's report."""
+
+import asyncio
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+from actuator.model.capacity import Capacity
+from actuator.model.errors import Failure
+from actuator.model.report import Report
+from actuator.reconcile.release import Release
+from actuator.reconcile.reports import Reports
+from actuator.service import logs
+from actuator.source.status import StatusRepo
+
+_HEARTBEATS_VALID = 3
+# These change all the time, so they travel only with a heartbeat or another change.
+_RESTLESS: dict[str, Any] = {"time": True, "capacity": {"usage": True, "running": {"__all__": {"usage"}}}}
+
+
+class Agent:
+    def __init__(self, status_repo: StatusRepo, reports: Reports, heartbeat: float) -> None:
+        self._status_repo, self._reports, self.heartbeat = status_repo, reports, heartbeat
+        self._last: object = None
+        self._due = 0.0
+
+    async def publish(self, release: Release, report: Report) -> None:
+        update = {"time": datetime.now(UTC), "valid_seconds": self.heartbeat * _HEARTBEATS_VALID}
+        report = report.model_copy(update={**update, "capacity": await self._capacity(report.cluster, release)})
+        content = release.owner, report.model_dump(exclude=_RESTLESS)
+        if content != self._last or time.monotonic() >= self._due:
+            try:
+                await asyncio.to_thread(self._status_repo.write, release.owner, report)
+                self._last, self._due = content, time.monotonic() + self.heartbeat
+                logs.info("reported", cluster=report.cluster, commit=report.commit)
+            except Failure as error:
+                logs.error("cannot report", cluster=report.cluster, error=str(error))
+
+    async def _capacity(self, name: str, release: Release) -> Capacity | None:
+        try:
+            return await self._reports.capacity(name, release)
+        except Failure as error:
+            logs.error("cannot read capacity", cluster=name, error=str(error))
+            return None

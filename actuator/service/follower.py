@@ -1,0 +1,53 @@
+"""Follows the branch, and keeps the last good release."""
+
+import asyncio
+
+from actuator.audit.past import last_valid
+from actuator.model.errors import ActuatorError, InvalidRepo, UsageError
+from actuator.reconcile.connections import Connections
+from actuator.reconcile.release import Release, Releases
+from actuator.service import logs, metrics
+
+
+class Follower:
+    def __init__(self, releases: Releases, connections: Connections) -> None:
+        self._releases, self._connections = releases, connections
+        self.release: Release | None = None
+        self.frozen = ""  # why nothing may be deleted just now
+        self._invalid: tuple[str, list[str]] = ("", [])
+
+    async def refresh(self) -> None:
+        try:
+            commit = await asyncio.to_thread(self._releases.checkout.head)
+            metrics.LAST_FETCH.set_to_current_time()
+            await self._take(commit)
+        except ActuatorError as error:
+            # The branch may have moved on, and its later commits may want what this one would delete.
+            self.frozen = "the branch cannot be read"
+            logs.error("cannot read the branch", error=str(error))
+
+    async def _take(self, commit: str) -> None:
+        if commit != self._invalid[0]:
+            try:
+                self._use(await asyncio.to_thread(self._releases.at, commit))
+                self.frozen = ""
+                metrics.COMMIT_VALID.set(1)
+                return
+            except InvalidRepo as error:
+                self._invalid = commit, [str(fault) for fault in error.errors[:20]]
+            except UsageError as error:  # perhaps the kubeconfig's fault, so it is tried again
+                self._invalid = "", [str(error)]
+        self.frozen = f"commit {commit[:8]} is invalid"
+        metrics.COMMIT_VALID.set(0)
+        enforcing = self.release and self.release.commit
+        logs.error("invalid commit: pruning nothing", commit=commit, enforcing=enforcing, faults=self._invalid[1])
+        if self.release is None:
+            valid, _ = await asyncio.to_thread(last_valid, self._releases.checkout, commit)
+            self._use(await asyncio.to_thread(self._releases.at, valid))
+
+    def _use(self, release: Release) -> None:
+        self._connections.refuse_twins(release.plan.clusters.values())
+        if self.release is None or release.commit != self.release.commit:
+            logs.info("new commit", commit=release.commit, warnings=len(release.plan.warnings))
+        self.release = release
+        metrics.PENDING.set(len(release.plan.pending))

@@ -1,0 +1,35 @@
+"""Prometheus metrics."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from actuator.reconcile.outcome import Outcome
+from actuator.views.status import counts
+
+COMMIT_VALID = Gauge("actuator_commit_valid", "Whether the branch's last commit is valid.")
+LAST_FETCH = Gauge("actuator_last_fetch_timestamp_seconds", "When the branch was last read.")
+PENDING = Gauge("actuator_pending_groups", "Groups that have no cluster.")
+PASS_SECONDS = Histogram("actuator_pass_duration_seconds", "How long a pass on one cluster takes.")
+
+_UP = Gauge("actuator_cluster_up", "Whether the last pass could use the cluster.", ["cluster"])
+_BLOCKED = Gauge("actuator_cluster_blocked", "Whether an earlier wave or another writer holds it back.", ["cluster"])
+_OBJECTS = Gauge("actuator_objects", "Objects that need attention.", ["cluster", "state"])
+_PASSES = Counter("actuator_passes", "Passes.", ["cluster"])
+_WRITES = Counter("actuator_writes", "Objects written.", ["cluster", "action", "reason"])
+
+
+def record(outcome: Outcome) -> None:
+    name = outcome.cluster
+    _PASSES.labels(name).inc()
+    _UP.labels(name).set(not outcome.error)
+    _BLOCKED.labels(name).set(bool(outcome.blocked))
+    for step in outcome.done:
+        if step.writes:
+            _WRITES.labels(name, step.action, step.reason).inc()
+    if outcome.report:  # otherwise the last known figures stand
+        for state, count in {**counts(outcome), "refused": len(outcome.refused)}.items():
+            _OBJECTS.labels(name, state).set(count)
+
+
+def forget(name: str) -> None:
+    for metric in (_UP, _BLOCKED, _OBJECTS, _PASSES, _WRITES):
+        metric.remove_by_labels({"cluster": name})

@@ -1,0 +1,133 @@
+"""Ties the service together: the follower, a worker for each cluster, the watchers and the web server."""
+
+import asyncio
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import watchfiles
+from aiohttp import web
+
+from actuator.model.errors import ActuatorError, UsageError
+from actuator.model.objects import digest
+from actuator.reconcile.release import Release
+from actuator.reconcile.sync import Reconciler
+from actuator.service import logs, metrics
+from actuator.service.agent import Agent
+from actuator.service.follower import Follower
+from actuator.service.web import make_app
+from actuator.service.worker import Worker
+from actuator.source.checkout import LocalCheckout
+from actuator.views.page import make_page
+from actuator.views.sync import state_of
+
+
+@dataclass(frozen=True)
+class Schedule:
+    interval: float
+    sweep: float
+    targets: Sequence[str] = ()
+    shard: tuple[int, int] = (0, 1)
+
+    def covers(self, name: str) -> bool:
+        number, count = self.shard
+        return (not self.targets or name in self.targets) and int(digest(name), 16) % count == number
+
+
+class Service:
+    def __init__(self, reconciler: Reconciler, schedule: Schedule, agent: Agent | None) -> None:
+        self._reconciler, self._schedule, self._agent = reconciler, schedule, agent
+        self._checkout = reconciler.releases.checkout
+        self._follower = Follower(reconciler.releases, reconciler.connections)
+        self._workers: dict[str, tuple[Worker, asyncio.Task[None]]] = {}
+        self._tasks = asyncio.TaskGroup()
+        self._wake = asyncio.Event()
+        self._drawing = asyncio.Lock()
+        self._page: tuple[object, str] = (None, "")
+
+    async def serve(self, host: str, port: int) -> None:
+        """Returns on SIGTERM or Ctrl-C. A pass can stop anywhere, so none is waited for."""
+        runner = web.AppRunner(
+            make_app(lambda: self._follower.release is not None, self._draw, self._wake.set), access_log=None
+        )
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            raise UsageError(f"cannot listen on {host}:{port} ({error.strerror}); choose another --listen") from error
+        logs.info("listening", address="{}:{}".format(*runner.addresses[0]))
+        working = asyncio.create_task(self._work())
+        for ending in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(ending, working.cancel)
+        with suppress(asyncio.CancelledError):
+            await working
+        await runner.cleanup()
+        logs.info("stopped")
+
+    async def _work(self) -> None:
+        async with self._tasks:
+            if isinstance(self._checkout, LocalCheckout):
+                self._watch([self._checkout.refs_folder], self._wake.set, recursive=True)
+            if kubeconfig := self._reconciler.connections.kubeconfig:
+                # Its folder, because a mounted Secret changes by swapping a link there.
+                self._watch([file.parent for file in kubeconfig.files if file.exists()], self._reload, recursive=False)
+            while True:
+                self._wake.clear()
+                await self._follower.refresh()
+                if release := self._follower.release:
+                    self._offer(release)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._wake.wait(), self._schedule.interval)
+
+    def _offer(self, release: Release) -> None:
+        reports = self._reconciler.reports
+        names = [
+            name
+            for name in release.plan.clusters
+            if self._schedule.covers(name) and not reports.is_remote(name, release)
+        ]
+        for name in set(self._schedule.targets) - release.plan.clusters.keys():
+            logs.error("no such SyncTarget", cluster=name, commit=release.commit)
+        for name in self._workers.keys() - set(names):
+            self._workers.pop(name)[1].cancel()
+            metrics.forget(name)
+        for name in names:
+            if name in self._workers:
+                self._workers[name][0].offer(release)
+            else:
+                worker = Worker(name, self._reconciler, self._follower, self._schedule.sweep, self._agent)
+                self._workers[name] = worker, self._tasks.create_task(worker.run())
+
+    def _watch(self, folders: list[Path], react: Callable[[], None], recursive: bool) -> None:
+        async def watch() -> None:
+            try:
+                async for _ in watchfiles.awatch(*folders, watch_filter=None, recursive=recursive, step=20):
+                    react()
+            except OSError as error:
+                logs.error("cannot watch for changes", folders=folders, error=str(error))
+
+        if folders:
+            self._tasks.create_task(watch())
+
+    def _reload(self) -> None:
+        try:
+            if self._reconciler.connections.reload():
+                logs.info("kubeconfig changed")
+                self._wake.set()
+                for worker, _ in self._workers.values():
+                    if worker.outcome is None or worker.outcome.error:
+                        worker.wake()
+        except ActuatorError as error:  # perhaps half written
+            logs.error("keeping the old kubeconfig", error=str(error))
+
+    async def _draw(self) -> str:
+        async with self._drawing:
+            release = self._follower.release
+            assert release is not None
+            states = {name: state_of(worker.outcome) for name, (worker, _) in self._workers.items() if worker.outcome}
+            if (key := (release.commit, states, self._follower.frozen)) != self._page[0]:
+                arguments = self._checkout.twin(), release.plan, release.commit, states, self._follower.frozen
+                self._page = key, await asyncio.to_thread(make_page, *arguments)
+            return self._page[1]

@@ -1,0 +1,97 @@
+"""Keeps one cluster in step, on its own clock."""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+
+from actuator.model.step import Reason
+from actuator.reconcile.outcome import Outcome
+from actuator.reconcile.release import Release
+from actuator.reconcile.sync import Reconciler
+from actuator.service import logs, metrics
+from actuator.service.agent import Agent
+from actuator.service.follower import Follower
+
+_FIRST_PAUSE_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 15  # between looks at a move or a rollout
+_LONGEST_BACKOFF_SECONDS = 300
+
+
+class Worker:
+    def __init__(
+        self, name: str, reconciler: Reconciler, follower: Follower, sweep: float, agent: Agent | None
+    ) -> None:
+        self._name, self._reconciler, self._follower = name, reconciler, follower
+        self._sweep, self._agent = min(sweep, agent.heartbeat) if agent else sweep, agent
+        self._wake = asyncio.Event()
+        self._seen: tuple[str, str, str] | None = None  # the commit, its signature here, and any freeze
+        self._said: object = None
+        self._pause = _FIRST_PAUSE_SECONDS
+        self.outcome: Outcome | None = None
+
+    def offer(self, release: Release) -> None:
+        """Wakes the worker if the release could give it something to do."""
+        commit, signature, frozen = self._seen or ("", "", "")
+        differs = (commit, frozen) != (release.commit, self._follower.frozen)
+        if signature != release.signature(self._name) or (differs and self._has_loose_ends()):
+            self.wake()
+
+    def _has_loose_ends(self) -> bool:
+        """Leftovers are judged against the whole plan, so any commit can change their fate."""
+        outcome = self.outcome
+        if outcome is None or outcome.waits or outcome.holds:
+            return True
+        return any(step.reason is Reason.PENDING for step in outcome.left)
+
+    def wake(self) -> None:
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._wake.set()
+
+    async def run(self) -> None:
+        while (release := self._follower.release) and self._name in release.plan.clusters:
+            self._wake.clear()
+            self._seen = release.commit, release.signature(self._name), self._follower.frozen
+            outcome = self.outcome = await self._pass(release)
+            metrics.record(outcome)
+            self._log(outcome, release)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), self._next_pause(outcome))
+
+    async def _pass(self, release: Release) -> Outcome:
+        started = time.monotonic()
+        try:
+            [outcome] = await self._reconciler.sync(release, [self._name], self._follower.frozen)
+            if self._agent and outcome.report:
+                await self._agent.publish(release, outcome.report)
+            if outcome.error:  # a certificate or key file may have been replaced
+                await self._reconciler.connections.reset(self._name)
+        except Exception as error:  # noqa: BLE001 - one cluster's surprise must not stop the others
+            logs.crash("unexpected error", cluster=self._name)
+            outcome = Outcome(self._name, error=f"unexpected {type(error).__name__}")
+        metrics.PASS_SECONDS.observe(time.monotonic() - started)
+        return outcome
+
+    def _next_pause(self, outcome: Outcome) -> float:
+        if outcome.settled and not outcome.failed:
+            self._pause = _FIRST_PAUSE_SECONDS
+            return self._sweep * random.uniform(0.8, 1)  # so that sweeps spread out
+        pause = min(self._pause, _LONGEST_BACKOFF_SECONDS if outcome.error else self._sweep)
+        if not outcome.failed:
+            pause = min(pause, _LONGEST_WAIT_SECONDS)
+        self._pause = pause * (2 if outcome.failed else 1.5)
+        return pause * random.uniform(0.8, 1)
+
+    def _log(self, outcome: Outcome, release: Release) -> None:
+        fields = {"cluster": self._name, "commit": release.commit}
+        for step in outcome.done:
+            logs.info(step.action, **fields, object=str(step.id), reason=step.reason)
+        for key, error in outcome.refused.items():
+            logs.error("object refused", **fields, object=str(key), error=error)
+        if outcome.error:
+            logs.error("cluster failed", **fields, error=outcome.error)
+        reasons = sorted({f"{s.action}: {s.detail}" for s in outcome.left if s.action in ("wait", "hold")})[:5]
+        state = {"healthy": outcome.healthy, "blocked": outcome.blocked, "left": reasons}
+        if not outcome.error and (state, release.commit) != self._said:
+            self._said = state, release.commit
+            logs.info("synced", **fields, **state)

@@ -1,0 +1,54 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: agent
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: agent}
+  template:
+    metadata:
+      labels: {app: agent}
+    spec:
+      serviceAccountName: writer
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: actuator
+          image: actuator
+          args: [run, --in-cluster, --interval=30s]
+          envFrom:
+            - configMapRef: {name: actuator}
+          env:
+            - {name: XDG_CACHE_HOME, value: /tmp/cache}
+            - {name: ACTUATOR_TOKEN_FILE, value: /secrets/token}
+            - {name: ACTUATOR_STATUS_TOKEN_FILE, value: /secrets/status-token}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            - {name: ACTUATOR_LISTEN, value: "[$(POD_IP)]:8080"}
+          ports:
+            - {name: http, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 10
+          resources:
+            requests: {cpu: 100m, memory: 192Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: secrets, mountPath: /secrets, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: secrets
+          secret: {secretName: agent, defaultMode: 0440}
+        - name: tmp
+          emptyDir: {}

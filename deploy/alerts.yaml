@@ -1,0 +1,44 @@
+# Prometheus alerting rules. docs/operating.md says what to do about each.
+groups:
+  - name: actuator
+    rules:
+      - alert: ActuatorInvalidCommit
+        expr: actuator_commit_valid == 0
+        for: 5m
+        annotations:
+          summary: "The last commit is invalid, so nothing new is applied."
+      - alert: ActuatorBranchUnreadable
+        expr: time() - actuator_last_fetch_timestamp_seconds > 600
+        for: 5m
+        annotations:
+          summary: "The decisions repo has not been read for ten minutes."
+      - alert: ActuatorClusterDown
+        expr: actuator_cluster_up == 0
+        for: 15m
+        annotations:
+          summary: "{{ $labels.cluster }} cannot be synced."
+      - alert: ActuatorObjectsRefused
+        expr: actuator_objects{state="refused"} > 0
+        for: 15m
+        annotations:
+          summary: "{{ $labels.cluster }} refuses some objects."
+      - alert: ActuatorDeletionsHeld
+        expr: actuator_objects{state="held"} > 0
+        for: 1h
+        annotations:
+          summary: "Objects on {{ $labels.cluster }} wait for a person."
+      - alert: ActuatorMoveStuck
+        expr: actuator_objects{state="waiting"} > 0
+        for: 30m
+        annotations:
+          summary: "A move away from {{ $labels.cluster }} does not finish."
+      - alert: ActuatorWaveStuck
+        expr: actuator_cluster_blocked == 1
+        for: 30m
+        annotations:
+          summary: "The last commit cannot enter {{ $labels.cluster }}."
+      - alert: ActuatorGroupsPending
+        expr: actuator_pending_groups > 0
+        for: 1h
+        annotations:
+          summary: "Some groups have no cluster."

@@ -1,0 +1,5 @@
+# The namespace of the reconciler, the shards and the optimizer.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - namespace.yaml

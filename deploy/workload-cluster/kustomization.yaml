@@ -1,0 +1,5 @@
+# What each workload cluster grants.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - rbac.yaml

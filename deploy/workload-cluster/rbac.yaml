@@ -1,0 +1,72 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: actuator-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/warn: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: writer
+  namespace: actuator-system
+---
+# It applies whatever the repo holds, RBAC included, so it amounts to an administrator.
+# To narrow it, list your kinds, with namespaces, horizontalpodautoscalers, configmaps and leases.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: actuator-writer
+rules:
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [get, list, create, update, patch, delete, bind, escalate]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: actuator-writer
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: actuator-writer}
+subjects:
+  - {kind: ServiceAccount, name: writer, namespace: actuator-system}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: observer
+  namespace: actuator-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: actuator-observer
+rules:
+  - {apiGroups: ["", metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: actuator-observer
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: actuator-observer}
+subjects:
+  - {kind: ServiceAccount, name: observer, namespace: actuator-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: inventory-reader
+  namespace: actuator-system
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: inventory-reader
+  namespace: actuator-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: inventory-reader}
+subjects:
+  - {kind: ServiceAccount, name: observer, namespace: actuator-system}

@@ -1,0 +1,96 @@
+"""The manifests in deploy/. No image can be built here, so their command lines run as processes."""
+
+import json
+import os
+import random
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from tests.support.clusters import eventually
+from tests.support.files import fleet, obj
+from tests.support.groups import with_groups
+from tests.support.repos import CHECKOUT, COMMAND, actuator
+from tests.support.service import Running
+
+DEPLOY = CHECKOUT / "deploy"
+pytestmark = pytest.mark.usefixtures("simulated")
+
+
+def pod_of(cluster, base):
+    built = list(yaml.safe_load_all(cluster.kubectl("kustomize", DEPLOY / base)))
+    [spec] = [item["spec"] for item in built if item["kind"] in ("Deployment", "StatefulSet", "CronJob")]
+    return spec.get("jobTemplate", {"spec": spec})["spec"]["template"]["spec"]
+
+
+@pytest.mark.parametrize("base", ["reconciler", "optimizer", "shards", "agent"])
+def test_a_base_is_accepted_under_the_restricted_level(clusters, base):
+    cluster, namespace = clusters[3], "actuator-system" if base == "agent" else "actuator"
+    for name in ("common", "workload-cluster"):
+        cluster.kubectl("apply", "--server-side", "-k", DEPLOY / name)
+    eventually(lambda: cluster.get("serviceaccounts", "actuator", "default"))
+    cluster.kubectl("apply", "--server-side", "--dry-run=server", "--warnings-as-errors", "-k", DEPLOY / base)
+    pod = obj("v1", "Pod", "probe", namespace, spec=pod_of(cluster, base))
+    cluster.kubectl("create", "--dry-run=server", "-f", "-", stdin=json.dumps(pod))
+    pod["spec"].pop("securityContext")
+    with pytest.raises(AssertionError, match="violates PodSecurity"):
+        cluster.kubectl("create", "--dry-run=server", "-f", "-", stdin=json.dumps(pod))
+
+
+def as_process(pod, root, settings, secrets, ip):
+    """The container's arguments and environment, with its mounts below a folder."""
+    [container] = pod["containers"]
+    for mount in container["volumeMounts"]:
+        (root / mount["mountPath"][1:]).mkdir(parents=True)
+    for name, content in secrets.items():
+        (root / "secrets" / name).write_text(content)
+    environment = dict(settings)
+    for item in container["env"]:
+        text = re.sub(r"\$\((\w+)\)", lambda match: environment[match[1]], item.get("value", ip))
+        environment[item["name"]] = f"{root}{text}" if text.startswith("/") else text
+    return container["args"], environment
+
+
+def test_the_deployment_and_the_cron_job_complete_the_loop(repo, clusters, gitea, ns, tmp_path):
+    def kubeconfig(account):
+        users = {
+            c.name: {"user": {"token": c.kubectl("create", "token", account, "-n", "actuator-system")}}
+            for c in clusters.all
+        }
+        return clusters.kubeconfig_with(tmp_path / account, users).read_text()
+
+    for cluster in clusters.all:
+        cluster.kubectl("apply", "--server-side", "-k", DEPLOY / "workload-cluster")
+    project = gitea.project(with_groups(repo.write(fleet=fleet(2)), ns, g="100m").commit())
+    settings = {"ACTUATOR_REPO": project.url, "ACTUATOR_FORGE": "gitea"}
+    secrets = {"token": gitea.tokens["bot"], "webhook-secret": "s3cret"}
+    ip = f"127.95.{random.randrange(256)}.{random.randrange(1, 255)}"  # a loopback address of the pod's own
+    reconciler, optimizer = (
+        as_process(
+            pod_of(clusters[1], base), tmp_path / base, settings, secrets | {"kubeconfig": kubeconfig(account)}, ip
+        )
+        for base, account in (("reconciler", "writer"), ("optimizer", "observer"))
+    )
+    with Running(*reconciler) as run:
+        hook = {"url": f"{run.url}/webhook", "content_type": "json", "secret": "s3cret"}
+        project.call("POST", "/hooks", {"type": "gitea", "active": True, "events": ["push"], "config": hook})
+        eventually(lambda: run.has_synced(repo.head, 1, 2))
+        subprocess.run([*COMMAND, *optimizer[0]], env=os.environ | optimizer[1], check=True)
+        project.merge(1)
+        eventually(lambda: run.logged("webhook") and clusters.having("deployments", ns, "g"))
+        again = subprocess.run([*COMMAND, *optimizer[0]], env=os.environ | optimizer[1], capture_output=True, text=True)
+        assert (again.stdout, again.stderr) == ("Nothing to propose.\n", "")
+    repo.git("pull")
+    assert "forbidden" in actuator("sync", "--repo", repo.folder, "--kubeconfig", tmp_path / "observer", status=1).out
+
+
+def test_fetching_over_ssh(repo, gitea, tmp_path, monkeypatch):
+    project, key = gitea.project(repo.commit()), tmp_path / "key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    project.call("POST", "/keys", {"title": "deploy", "key": key.with_suffix(".pub").read_text(), "read_only": True})
+    trust = f"-o StrictHostKeyChecking=accept-new -o UserKnownHostsFile={tmp_path / 'known'}"
+    monkeypatch.setenv("GIT_SSH_COMMAND", f"ssh -F none -i {key} -o IdentitiesOnly=yes {trust}")
+    url = f"ssh://git@127.0.0.1:{gitea.ssh_port}/reviewer/{project.name}.git"
+    assert "3 clusters" in actuator("plan", "--repo", url).out
