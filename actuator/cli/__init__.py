@@ -1,28 +1,24 @@
-"""The command line. Commands import what reaches clusters only when they run, so the others start fast."""
+"""The command line. Only the command that runs is imported, and only it may load the Kubernetes client."""
 
+import gc
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from actuator import __version__
-from actuator.cli import audit, decide, plan, run, sandbox, start, sync
 from actuator.model.errors import ActuatorError, InvalidRepo, UsageError, counted
 from actuator.views.terminal import note
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
+# Commands, with their modules, by their panel in the help.
 _PANELS = {
-    "Write a repo": (start.init, plan.validate, start.schema, plan.plan, plan.render),
-    "Review and audit": (audit.diff, audit.explain, audit.history, audit.report),
-    "Reach clusters": (sync.sync, run.run, sync.status, sync.approve),
-    "Decide": (decide.observe, decide.decide),
-    "Try it out": (sandbox.demo,),
+    "Write a repo": {"init": "start", "validate": "plan", "schema": "start", "plan": "plan", "render": "plan"},
+    "Review and audit": dict.fromkeys(("diff", "explain", "history", "report"), "audit"),
+    "Reach clusters": {"sync": "sync", "run": "run", "status": "sync", "approve": "sync"},
+    "Decide": dict.fromkeys(("observe", "decide"), "decide"),
+    "Try it out": dict.fromkeys(("demo", "sandbox"), "sandbox"),
 }
-for _panel, _commands in _PANELS.items():
-    for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
-app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Try it out")
 
 
 def _show_version(asked: bool) -> None:
@@ -31,17 +27,33 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
     """Place Kubernetes workloads on many clusters, with git as the only hub."""
 
 
+def make_app(only: str | None = None) -> typer.Typer:
+    """With all commands, unless `only` names one."""
+    app = typer.Typer(callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    known = [(panel, name, module) for panel, modules in _PANELS.items() for name, module in modules.items()]
+    for panel, name, module in [entry for entry in known if entry[1] == only] or known:
+        command = getattr(import_module(f"{__name__}.{module}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(rich_help_panel=panel)(command)
+    return app
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Always ends by raising SystemExit."""
+    own_process = arguments is None
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if own_process:
+        gc.set_threshold(200_000, 5, 5)  # a repo is millions of small objects that all stay alive
     try:
-        app(arguments, prog_name="actuator")
+        make_app(next(iter(arguments), None))(arguments, prog_name="actuator")
     except InvalidRepo as error:
         note(error)
         note(f"{counted(len(error.errors), 'error')}; nothing was changed", "red")
@@ -49,3 +61,6 @@ def main(arguments: list[str] | None = None) -> None:
     except ActuatorError as error:
         note(f"error: {error}", "red")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        if own_process:
+            gc.freeze()  # or the interpreter would walk them all once more as it exits

@@ -26,6 +26,7 @@ from actuator.decide.publish import Published, commit_locally, push
 from actuator.model.errors import Failure, UsageError, suggest
 from actuator.model.problem import PURPOSES, Objective, Problem, Purpose, Signal
 from actuator.plan import make_plan
+from actuator.plugins import find_brain
 from actuator.reconcile.release import Release, Releases
 from actuator.source.checkout import Checkout, open_checkout
 from actuator.source.record import latest_record
@@ -113,8 +114,6 @@ def decide(
     output: Output = "text",
 ) -> None:
     """Ask a brain where groups should go. By default it writes nothing."""
-    from actuator.plugins import find_brain
-
     if commit + push_ + pr + bool(replay) > 1:
         raise UsageError("choose one of --commit, --push, --pr and --replay")
     if low > high:

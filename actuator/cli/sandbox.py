@@ -6,15 +6,18 @@ from typing import Annotated, Literal
 import typer
 
 from actuator.cli.options import option
+from actuator.sandbox import down as stop
+from actuator.sandbox import up as start
+from actuator.sandbox.shape import parse_shapes
 from actuator.views.terminal import note, say
 
-app = typer.Typer(help="Real Kubernetes clusters on this machine.", no_args_is_help=True)
+sandbox = typer.Typer(help="Real Kubernetes clusters on this machine.", no_args_is_help=True)
 
 Dir = Annotated[Path, option("--dir", "The sandbox's own folder.")]
 Provider = Annotated[Literal["local", "kind"], option("--provider", "local needs no Docker.")]
 
 
-@app.command()
+@sandbox.command()
 def up(
     names: Annotated[list[str] | None, typer.Argument(help="The clusters; otherwise wlc-1 and wlc-2.")] = None,
     node: Annotated[
@@ -24,20 +27,15 @@ def up(
     folder: Dir = Path(".sandbox"),
 ) -> None:
     """Start clusters, and print the path of their kubeconfig."""
-    from actuator import sandbox
-    from actuator.sandbox.shape import parse_shapes
-
     shapes = parse_shapes(names or ["wlc-1", "wlc-2"], node or [])
     note(f"Starting {', '.join(shape.name for shape in shapes)}...")
-    say(sandbox.up(folder, shapes, provider))
+    say(start(folder, shapes, provider))
 
 
-@app.command()
+@sandbox.command()
 def down(folder: Dir = Path(".sandbox")) -> None:
     """Stop the clusters, and delete the sandbox's folder."""
-    from actuator import sandbox
-
-    note("Stopped." if sandbox.down(folder) else f"There is no sandbox in {folder}.")
+    note("Stopped." if stop(folder) else f"There is no sandbox in {folder}.")
 
 
 def demo(

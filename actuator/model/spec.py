@@ -11,7 +11,6 @@ class Spec(BaseModel):
         alias_generator=to_camel,
         validate_by_name=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
         extra="forbid",
         frozen=True,
         defer_build=True,  # a command pays only for the kinds that it meets

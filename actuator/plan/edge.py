@@ -27,10 +27,10 @@ def edge_drafts(
 ) -> list[Draft]:
     drafts = []
     reaches_of: dict[Manifest, list[_Reach]] = defaultdict(list)
-    by_selectors: dict[str, tuple[frozenset[str], tuple[str, ...]]] = {}  # many placements share theirs
+    by_selectors: dict[tuple[str, ...], tuple[frozenset[str], tuple[str, ...]]] = {}  # many placements share theirs
     for placement in placements:
         selectors = placement.spec.location_selectors
-        if (key := repr(selectors)) not in by_selectors:
+        if (key := tuple(selector.model_dump_json() for selector in selectors)) not in by_selectors:
             locations = frozenset(fleet.locations(selectors))
             by_selectors[key] = locations, tuple(sorted(fleet.at(locations)))
         reach = _Reach(placement, *by_selectors[key])

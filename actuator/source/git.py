@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ from actuator.model.errors import Failure, UsageError
 from actuator.source.tree import Tree, Type
 
 _TIMEOUT_SECONDS = 300
+_SMALL_BYTES = 2**20
+_MANY_FILES = 50  # from which two more processes cost less than asking for each
 _COMMIT_ID = re.compile("[0-9a-f]{40,64}")
 _TYPES = {0o04: Type.FOLDER, 0o10: Type.FILE, 0o12: Type.LINK, 0o16: Type.SUBMODULE}
 # Always the committer, so that a commit of ours can be told from one that a person has amended.
@@ -47,6 +49,9 @@ class Git:
 
     def run(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         """The output of a git command. Raises GitFailure."""
+        return self._run(args, stdin, env).decode(errors="replace").rstrip("\n")
+
+    def _run(self, args: Sequence[str], stdin: str, env: Mapping[str, str] | None = None) -> bytes:
         handle: Any = self._git.execute(
             ["git", *args],
             as_process=True,
@@ -61,7 +66,7 @@ class Git:
             raise GitFailure(f"git {args[0]} gave no answer in {_TIMEOUT_SECONDS} s") from None
         if handle.proc.returncode:
             raise GitFailure(f"git {args[0]} failed: {' '.join((errors or output).decode(errors='replace').split())}")
-        return str(output.decode(errors="replace").rstrip("\n"))
+        return bytes(output)
 
     def ask(self, *args: str) -> str | None:
         """The output of a command whose failure means "there is none"."""
@@ -108,6 +113,16 @@ class Git:
             self.close()
         raise self._damaged(name)
 
+    def read_small(self, names: Sequence[str]) -> dict[str, bytes]:
+        """Many objects in one exchange. Large or missing ones are left out."""
+        listed = [row.split() for row in self.run("cat-file", "--batch-check", stdin="\n".join(names)).splitlines()]
+        sizes = {row[0]: int(row[2]) for row in listed if len(row) == 3 and int(row[2]) <= _SMALL_BYTES}
+        output, found, at = self._run(["cat-file", "--batch"], "\n".join(sizes)), {}, 0
+        for name, size in sizes.items():
+            at = output.index(b"\n", at) + 1
+            found[name], at = output[at : at + size], at + size + 1
+        return found
+
     def size(self, name: str) -> int:
         with self._reading:
             try:
@@ -143,6 +158,7 @@ class Git:
 class CommitTree(Tree):
     def __init__(self, repository: Git, commit: str, root: str) -> None:
         self._git, self.root = repository, root
+        self._ahead: dict[str, bytes] = {}
         top = repository.read(commit).split(maxsplit=2)[1].decode()
         self._folders = {"": repository.folder_entries(top)}
         folder = ""
@@ -162,6 +178,13 @@ class CommitTree(Tree):
     def version(self, path: str) -> str:
         folder, _, name = path.rpartition("/")
         return self._folder(folder)[1][name]
+
+    def read_ahead(self, paths: Callable[[], Sequence[str]]) -> None:
+        if len(wanted := paths()) >= _MANY_FILES:
+            self._ahead = self._git.read_small(list(map(self.version, wanted)))
+
+    def read(self, path: str) -> bytes:
+        return self._ahead.pop(self.version(path), None) or super().read(path)
 
     def _size(self, path: str) -> int:
         return self._git.size(self.version(path))

@@ -19,19 +19,22 @@ from actuator.source.parse import Document, decode, parse
 from actuator.source.tree import Tree, Type, Unreadable
 from actuator.source.validate import validate
 
+_Key = tuple[Hashable, ...]  # the version of the input, then what it was read with
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 class Loader:
     def __init__(self) -> None:
         self.files_parsed = 0
-        self._cache: dict[Hashable, Contents] = {}
+        self._cache: dict[_Key, Contents] = {}
         self._last: _Inputs | None = None
 
     def load(self, tree: Tree) -> Repo:
         """Raises InvalidRepo only for a faulty actuator.yaml. Other faults come with the Repo."""
         inputs = self._last = _Inputs(tree, _read_settings(tree))
-        used: dict[Hashable, Contents] = {}
+        used: dict[_Key, Contents] = {}
+        parsed = {key[0] for key in self._cache}
+        tree.read_ahead(lambda: [path for path, _ in inputs.files if (path, tree.version(path)) not in parsed])
         for path, source in inputs.files:
             with inputs.reporting(Where(tree.shown(path))):
                 used.update([self._file(tree, path, source, inputs.settings)])
@@ -63,12 +66,12 @@ class Loader:
         except (InvalidRepo, Unreadable):
             return None
 
-    def _file(self, tree: Tree, path: str, source: Source, settings: Settings) -> tuple[Hashable, Contents]:
+    def _file(self, tree: Tree, path: str, source: Source, settings: Settings) -> tuple[_Key, Contents]:
         return self._contents((path, tree.version(path)), source, settings, partial(_read, tree, path, settings))
 
     def _contents(
         self, version: Hashable, source: Source, settings: Settings, read: Callable[[], list[Document]]
-    ) -> tuple[Hashable, Contents]:
+    ) -> tuple[_Key, Contents]:
         key = (version, tuple(settings.vars.items()), source.path, source.namespace, tuple(source.labels.items()))
         if key not in self._cache:
             self.files_parsed += 1

@@ -4,7 +4,7 @@ import hashlib
 import os
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from pathlib import Path
 
@@ -45,6 +45,9 @@ class Tree(ABC):
     @abstractmethod
     def _content(self, path: str) -> bytes:
         """A file's content, or a link's target."""
+
+    def read_ahead(self, paths: Callable[[], Sequence[str]]) -> None:  # noqa: B027
+        """A hint that these files are about to be read."""
 
     def read(self, path: str) -> bytes:
         if self._size(path) > limits.FILE_BYTES:

@@ -124,5 +124,6 @@ def test_the_schema_accepts_good_files_and_rejects_typos():
     validator = jsonschema.Draft202012Validator(actuator("schema").json)
     for item in (*fleet(), edge("a", 1), config_map("a")):
         validator.validate(item)
+    assert "No brain may move it." in actuator("schema", "Decision").out
     assert not validator.is_valid({**edge("a", 1), "spec": {"locationSelector": []}})
     jsonschema.validate({"sources": ["a", {"path": "b"}]}, actuator("schema", "actuator.yaml").json)

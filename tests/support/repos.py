@@ -57,7 +57,7 @@ class Repo:
         if clone:
             self.git("clone", clone, ".")
         else:
-            self.git("init")
+            self.git("init", "--initial-branch=main")
             self.git("commit", "--allow-empty", "-m", f"Start {secrets.token_hex(8)}")  # so that its owner is its own
 
     def git(self, *args, env=None):
