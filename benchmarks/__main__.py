@@ -1,0 +1,35 @@
+"""python -m benchmarks [NAME...] runs the named benchmarks, or all but the soak."""
+
+import compileall
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import actuator
+from actuator.sandbox.programs import find_programs
+from benchmarks import brains, offline, online, service
+
+BENCHMARKS = {
+    "plan": offline.plan,
+    "render": offline.render,
+    "sync": online.sync,
+    "webhook": service.webhook,
+    "fleet": online.fleet,
+    "decide": brains.decide,
+    "relief": brains.relief,
+    "pack": brains.pack,
+    "soak": service.soak,
+}
+
+names = sys.argv[1:] or [name for name in BENCHMARKS if name != "soak"]
+if unknown := set(names) - BENCHMARKS.keys():
+    sys.exit(f"there is no benchmark {min(unknown)}; choose from {', '.join(BENCHMARKS)}")
+compileall.compile_dir(Path(actuator.__file__).parent, quiet=1)  # as pip does when it installs
+os.environ["KUBEBUILDER_ASSETS"] = str(Path(find_programs()["kube-apiserver"]).parent)
+for role in ("AUTHOR", "COMMITTER"):
+    os.environ |= {f"GIT_{role}_NAME": "bench", f"GIT_{role}_EMAIL": "bench@localhost"}
+for name in names:
+    with tempfile.TemporaryDirectory() as scratch:
+        for line in BENCHMARKS[name](Path(scratch)):
+            print(f"{name}: {line}", flush=True)

@@ -1,0 +1,87 @@
+"""The shipped brains, with default settings, through the checker."""
+
+import csv
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from actuator.brains import Problem, ProblemGroup, resource_fit
+from actuator.brains.check import check
+from actuator.model.quantity import Resources, add
+from benchmarks.bounds import least_moves
+from benchmarks.measure import ACTUATOR, side_by_side
+from benchmarks.problems import large_fleet, overloaded_fleet, vector_packing
+from benchmarks.repos import write
+from tests.support import files
+
+
+def _corpus() -> Path:
+    if "ACTUATOR_CORPUS" not in os.environ:
+        raise SystemExit("this benchmark needs ACTUATOR_CORPUS; see docs/performance.md")
+    return Path(os.environ["ACTUATOR_CORPUS"])
+
+
+def _solve(problem: Problem) -> tuple[dict[str, str], float]:
+    started = time.perf_counter()
+    assignments, _ = check(problem, resource_fit(problem))
+    return {item.group: item.cluster for item in assignments}, time.perf_counter() - started
+
+
+def pack(_: Path) -> Iterator[str]:
+    folder, used, times = _corpus() / "vector-packing", 0, []
+    rows = list(csv.DictReader((folder / "optima.csv").read_text().splitlines()))
+    for row in rows:
+        problem = vector_packing(folder / row["set"] / f"{row['instance_name']}.vbp")
+        placed, seconds = _solve(problem)
+        assert len(placed) == len(problem.groups)
+        used, times = used + len(set(placed.values())), [*times, seconds]
+    optimum, published = (sum(int(row[column]) for row in rows) for column in ("OPT", "best_overall"))
+    yield f"{used} clusters for {len(rows)} instances; optimum {optimum}, best published heuristics {published}"
+    yield f"median {statistics.median(times):.1f} s an instance, longest {max(times):.1f} s"
+
+
+def relief(_: Path) -> Iterator[str]:
+    for seed in range(1, 6):
+        problem = overloaded_fleet(_corpus(), seed)
+        moved, seconds = _solve(problem)
+        left = 0
+        for cluster in problem.clusters:
+            load = add(*(g.requests for g in problem.groups if moved.get(g.name, g.current) == cluster.name))
+            left += any(amount > cluster.nodes[0].free[key] for key, amount in load.items())
+        bound = least_moves(problem)
+        moves = f"{len(moved)} moves, bound {bound}, ratio {len(moved) / bound:.2f}"
+        yield f"seed {seed}: {moves}, {left} overloaded, {seconds:.1f} s"
+
+
+def _quantities(resources: Resources) -> dict[str, str]:
+    return {key: f"{amount}m" if key == "cpu" else str(amount) for key, amount in resources.items()}
+
+
+def _workload(group: ProblemGroup) -> dict:
+    [pods] = group.pods
+    workload = files.deployment("a", group.name, pods.count, {"group": group.name})
+    workload["spec"]["template"]["spec"]["containers"][0]["resources"] = {"requests": _quantities(pods.requests)}
+    return workload
+
+
+def decide(scratch: Path) -> Iterator[str]:
+    """The whole command. Each real node is declared as a node shape, so that fit is tested for each node offline."""
+    problem = large_fleet(_corpus(), seed=1)
+    for cluster in problem.clusters:
+        shapes = json.dumps([{"allocatable": _quantities(node.allocatable), "max": 1} for node in cluster.nodes])
+        write(
+            scratch / f"{cluster.name}.yaml",
+            [files.target(cluster.name, annotations={"actuator.dev/node-shapes": shapes})],
+        )
+    write(scratch / "all.yaml", [files.policy("a", groupBy={"labelKey": "group"}), *map(_workload, problem.groups)])
+    names = ("fill-and-spill", "resource-fit")
+    commands = [[*ACTUATOR, "decide", "--offline", "--repo", scratch, "--brain", name, "-o", "json"] for name in names]
+    measures = side_by_side(*commands)
+    for name, command, measured in zip(names, commands, measures, strict=True):
+        placed = len(json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["changes"])
+        yield f"{name} places {placed} of 5000: {measured}"
+    yield f"{measures[1].seconds / measures[0].seconds:.1f} times the time"

@@ -1,0 +1,52 @@
+"""plan and render."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from actuator.sandbox.programs import find_programs
+from benchmarks.measure import ACTUATOR, side_by_side
+from benchmarks.repos import application, wide_fleet, write
+from tests.support import files
+
+_ONLY_PARSE = """
+import pathlib, sys, yaml
+for file in pathlib.Path(sys.argv[1]).rglob("*.yaml"):
+    list(yaml.load_all(file.read_bytes(), yaml.CSafeLoader))
+"""
+
+
+def plan(scratch: Path) -> Iterator[str]:
+    wide_fleet(scratch / "small", 1000)
+    wide_fleet(scratch / "large", 10_000)
+    ours = [[*ACTUATOR, "plan", "--repo", scratch / name] for name in ("small", "large")]
+    peer, small, large = side_by_side([sys.executable, "-c", _ONLY_PARSE, scratch / "small"], *ours)
+    yield f"1,000 namespaces: {small}; parsing alone: {peer}; {small.seconds / peer.seconds:.1f} times its time"
+    yield f"10,000 namespaces: {large}; {large.seconds / small.seconds:.1f} times the time"
+
+
+def render(scratch: Path) -> Iterator[str]:
+    objects = [item for n in range(100) for item in application("shop", f"app-{n}")]
+    names = [f"c{n}" for n in range(100)]
+    overrides = [files.override(name, "ConfigMap", "app-0", "data.level", name) for name in names]
+    policy = files.policy("shop", spreadConstraints={"spreadMode": "Duplicate", "overrides": overrides})
+    write(scratch / "repo/all.yaml", [*objects, policy, *map(files.target, names)])
+    write(scratch / "base/all.yaml", objects)
+    write(scratch / "base/kustomization.yaml", [{"resources": ["all.yaml"]}])
+    for name in names:
+        patch = yaml.dump(files.config_map("shop", "app-0", level=name))
+        write(scratch / name / "kustomization.yaml", [{"resources": ["../base"], "patches": [{"patch": patch}]}])
+    kustomize = shlex.quote(find_programs(["kustomize"], ["kustomize 5.8.*"])["kustomize"])
+    loop = f'set -e; for d in {shlex.quote(str(scratch))}/c*; do {kustomize} build "$d" -o "$d/out"; done'
+    peer, ours = side_by_side(
+        ["sh", "-c", loop], [*ACTUATOR, "render", "--repo", scratch / "repo", "--out", scratch / "out"]
+    )
+    theirs, mine = (
+        list(yaml.load_all((scratch / f).read_text(), yaml.CSafeLoader)) for f in ("c7/out", "out/c7/manifests.yaml")
+    )
+    assert len(theirs) == 300
+    assert all(item in mine for item in theirs)
+    yield f"{ours}; 100 kustomize builds: {peer}; {peer.seconds / ours.seconds:.0f} times faster"
