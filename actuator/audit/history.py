@@ -1,7 +1,7 @@
 """Every change of placement along the main line. It is what git ordered, not proof of what ran."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
@@ -49,8 +49,8 @@ class Event:
 
 
 class History:
-    def __init__(self, checkout: Checkout) -> None:
-        self._checkout = checkout
+    def __init__(self, checkout: Checkout, progress: Callable[[int, int], None] = lambda done, found: None) -> None:
+        self._checkout, self._progress = checkout, progress
         self._plan: Plan | None = None
         self._tailored: set[str] = set()
         self._placements: dict[ObjectId, tuple[Placement, Group]] = {}
@@ -71,15 +71,15 @@ class History:
                 break
         if wanted[0] == 0 and self._checkout.git.is_shallow:  # its first commit changed nothing that can be told
             list(self._step(commits[wanted.pop(0)]))
-        shown = set(wanted)
-        found = [
-            (n, event)
-            for n in range(min(shown, default=0), max(shown, default=-1) + 1)
-            for event in self._step(commits[n])
-        ]
-        named = {e.commit.sha: e.commit for _, e in found}
-        named = {sha: replace(commit, author=authors(self._checkout.git, commit)) for sha, commit in named.items()}
-        return [replace(event, commit=named[event.commit.sha]) for n, event in found if n in shown]
+        # Dates need not rise along the line, so commits in between are followed even where they are not shown.
+        span, shown, found = range(min(wanted, default=0), max(wanted, default=-1) + 1), set(wanted), []
+        self._progress(0, len(span))
+        for number in span:
+            if (events := list(self._step(commits[number]))) and number in shown:
+                commit = replace(commits[number], author=authors(self._checkout.git, commits[number]))
+                found += [replace(event, commit=commit) for event in events]
+            self._progress(1, 0)
+        return found
 
     def _step(self, commit: Commit) -> Iterator[Event]:
         if self._valid and self._changes_no_placement(commit):

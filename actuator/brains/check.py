@@ -26,14 +26,14 @@ def check(problem: Problem, proposal: Proposal) -> tuple[list[Assignment], dict[
     moves = sum(purpose_of(groups[item.group], clusters) != "place" for item in changes)
     _refuse([f"it makes {moves} moves, and {problem.move_limit} are allowed"] if moves > problem.move_limit else [])
 
-    rooms = ledgers(problem)
+    by_cluster = ledgers(problem)
     proven = [(item, pair) for item in changes if item.nodes is not None for pair in _with_nodes(item, groups)]
     unproven = [(item, pods) for item in changes if item.nodes is None for pods in groups[item.group].pods]
-    misfits = [item for item, pair in proven if not _take_named(rooms[item.cluster], item.group, *pair)]
+    misfits = [item for item, pair in proven if not _take_named(by_cluster[item.cluster], item.group, *pair)]
     for item, pods in sorted(unproven, key=lambda pair: by_size(pair[1])):
-        misfits += [] if _take_any(rooms[item.cluster], item.group, pods) else [item]
+        misfits += [] if _take_any(by_cluster[item.cluster], item.group, pods) else [item]
     _refuse(sorted({f"{item.group} does not fit on {item.cluster}" for item in misfits}))
-    return sorted(changes, key=lambda item: item.group), rooms
+    return sorted(changes, key=lambda item: item.group), by_cluster
 
 
 def _refuse(reasons: list[str]) -> None:
@@ -61,21 +61,21 @@ def _with_nodes(item: Assignment, groups: dict[str, ProblemGroup]) -> list[tuple
     return list(zip(pods, nodes, strict=True))
 
 
-def _take_named(room: Ledger, group: str, pods: PodSet, counts: dict[str, int]) -> bool:
+def _take_named(ledger: Ledger, group: str, pods: PodSet, counts: dict[str, int]) -> bool:
     if pods.every_node:
-        return _take_any(room, group, pods)
+        return _take_any(ledger, group, pods)
     for name, count in counts.items():
-        node = room.numbers.get(name)
-        if node is None or node not in room.eligible(pods) or not 0 <= count <= room.how_many_fit(pods, node):
+        node = ledger.numbers.get(name)
+        if node is None or node not in ledger.eligible(pods) or not 0 <= count <= ledger.how_many_fit(pods, node):
             return False
-        room.take(group, pods, node, count)
+        ledger.take(group, pods, node, count)
     return sum(counts.values()) == pods.count
 
 
-def _take_any(room: Ledger, group: str, pods: PodSet) -> bool:
+def _take_any(ledger: Ledger, group: str, pods: PodSet) -> bool:
     if not pods.every_node:
-        return not room.take_first_fit(group, pods, pods.count)
-    fits = all(room.how_many_fit(pods, node) for node in room.eligible(pods))
-    for node in room.eligible(pods):
-        room.take(group, pods, node, 1)
+        return not ledger.take_first_fit(group, pods, pods.count)
+    fits = all(ledger.how_many_fit(pods, node) for node in ledger.eligible(pods))
+    for node in ledger.eligible(pods):
+        ledger.take(group, pods, node, 1)
     return fits

@@ -13,7 +13,8 @@ from actuator.model.problem import PodSet, Problem, ProblemCluster, ProblemGroup
 from actuator.model.quantity import Resources, add, parse_resources, times
 from actuator.model.workloads import is_workload, scale_target
 
-_UNLIMITED = 2**60
+RUNS_THERE = "it already runs there"  # locks a pending group, whose Decision then needs no brain
+UNLIMITED = 2**60
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def declared(plan: Plan, time: datetime) -> Observation:
     capacities, errors = {}, {}
     for name, cluster in plan.clusters.items():
         # A cluster that does not state these has them all the same, unlike a GPU.
-        size = dict.fromkeys(("cpu", "memory", "pods", "ephemeral-storage"), _UNLIMITED) | cluster.allocatable
+        size = dict.fromkeys(("cpu", "memory", "pods", "ephemeral-storage"), UNLIMITED) | cluster.allocatable
         if cluster.allocatable or cluster.node_shapes:
             capacities[name] = Capacity(
                 nodes=(Node(name=name, allocatable=size, free=size),) if cluster.allocatable else ()
@@ -107,7 +108,7 @@ class _Poser:
         if group.decision and group.decision.spec.pinned:
             return "its Decision is pinned"
         if group.pending and current:
-            return "it already runs there"
+            return RUNS_THERE
         if group.stateful and (current or displaced):
             return "it is stateful"
         if (
@@ -197,7 +198,7 @@ def _spare_nodes(cluster: Cluster, capacity: Capacity) -> list[Node]:
     spare = []
     for number, shape in enumerate(cluster.node_shapes, 1):
         present = sum(n.labels is not None and shape.labels.items() <= n.labels.items() for n in capacity.nodes)
-        size = {"pods": 110, "ephemeral-storage": _UNLIMITED} | parse_resources(shape.allocatable)
+        size = {"pods": 110, "ephemeral-storage": UNLIMITED} | parse_resources(shape.allocatable)
         for count in range(present, shape.max):
             name = f"(shape {number}, node {count + 1})"
             spare.append(

@@ -8,22 +8,22 @@ _STATES = {"closed": "is unschedulable", "leaving": "is being left", "unknown": 
 
 
 class Shortfalls:
-    def __init__(self, room: Ledger) -> None:
-        self._room = room
-        self._free = add(*({name: max(0, amount) for name, amount in free.items()} for free in room.free))
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._free = add(*({name: max(0, amount) for name, amount in free.items()} for free in ledger.free))
 
     def of(self, group: ProblemGroup, requests: Resources) -> str:
         """Continues a sentence that starts with the cluster's name. Empty where no simple cause shows."""
-        room = self._room
-        if room.cluster.state != "open":
-            return _STATES[room.cluster.state]
+        ledger = self._ledger
+        if ledger.cluster.state != "open":
+            return _STATES[ledger.cluster.state]
         short = [_lack(name, self._free.get(name, 0), n) for name, n in requests.items() if n > self._free.get(name, 0)]
         if short:
             return f"has {' and '.join(short)}"
         for pods in (pods for pods in group.pods if pods.count and not pods.every_node):
-            if not (nodes := room.eligible(pods)):
+            if not (nodes := ledger.eligible(pods)):
                 return "has no node that its pods may run on"
-            if (fitting := sum(room.how_many_fit(pods, node) for node in nodes)) < pods.count:
+            if (fitting := sum(ledger.how_many_fit(pods, node) for node in nodes)) < pods.count:
                 size = ", ".join(f"{show_quantity(k, n)} {k}" for k, n in pods.requests.items() if k != "pods")
                 return f"has nodes with room for {fitting} of its {pods.count} pods of {size}"
         return ""

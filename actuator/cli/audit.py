@@ -20,6 +20,7 @@ from actuator.source.checkout import Checkout, LocalCheckout, open_checkout
 from actuator.views import history as views
 from actuator.views.diff import diff_json, sections, summary
 from actuator.views.markdown import COMMENT_MARKER, diff_markdown
+from actuator.views.progress import progress
 from actuator.views.terminal import note, say, say_json
 
 Namespace = Annotated[str | None, option("--namespace", "The object's namespace.", "-n")]
@@ -108,9 +109,12 @@ def history(
     checkout = open_checkout(repo, branch, path)
     asked = Subject.parse(subject or ["namespace", namespace or ""], namespace) if subject or namespace else None
     period = parse_date(since, end_of_day=False) if since else None, parse_date(until) if until else None
-    events = [
-        found for event in History(checkout).events(checkout.head(), *period) if (found := event.about(asked, target))
-    ]
+    with progress("Reading history") as advance:
+        everything = History(checkout, advance).events(checkout.head(), *period)
+    events = [found for event in everything if (found := event.about(asked, target))]
+    if (asked or target) and not (since or until or checkout.git.is_shallow or any(event.group for event in events)):
+        name = " on ".join(filter(None, (asked and asked.text, target)))
+        raise UsageError(f"no commit has ever placed {name}; check the name, as in deployment/web or ns/shop")
     if forge or forge_url:
         events = _with_mergers(events, checkout, forge, forge_url)
     if output == "json":

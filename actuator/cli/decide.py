@@ -31,6 +31,7 @@ from actuator.reconcile.release import Release, Releases
 from actuator.source.checkout import Checkout, open_checkout
 from actuator.source.record import latest_record
 from actuator.views.decide import advice_json, note_unknown, observation_json, show_advice, show_observation
+from actuator.views.progress import progress
 from actuator.views.terminal import say, say_json
 
 Offline = Annotated[bool, option("--offline", "Take each SyncTarget's status.allocatable instead of asking it.")]
@@ -134,7 +135,8 @@ def decide(
     access = None if offline else Access(kubeconfig, request_timeout, status_repo)
 
     def advise(release: Release) -> Advice:
-        return propose(release.plan, _observe(release, access, failover_after), request)
+        with progress("Deciding"):
+            return propose(release.plan, _observe(release, access, failover_after), request)
 
     if commit or push_ or pr:
         note_uncommitted(checkout)

@@ -35,7 +35,7 @@ def run(
     shard: Annotated[str, option("--shard", "Take part I, from 0, of N of the clusters.", metavar="I/N")] = "0/1",
     in_cluster: Annotated[bool, option("--in-cluster", "Be the pull agent of the one --target.")] = False,
     status_repo: StatusRepoUrl = None,
-    heartbeat: Annotated[float, duration("--heartbeat", "How often an agent reports with no change.")] = 120,
+    heartbeat: Annotated[float, duration("--heartbeat", "How often to report when nothing changes.")] = 120,
     request_timeout: RequestTimeout = 15,
     lease_duration: LeaseDuration = 15,
 ) -> None:
@@ -62,7 +62,7 @@ def run(
         async with Connections(kubeconfig, request_timeout, inside) as connections:
             reports = Reports(connections, status)
             reconciler = Reconciler(Releases(checkout), connections, reports, Options(lease_seconds=lease_duration))
-            agent = Agent(status, reports, heartbeat) if status and inside else None
+            agent = Agent(status, reports, heartbeat) if status else None
             await Service(reconciler, schedule, agent).serve(*address)
 
     logs.set_up()

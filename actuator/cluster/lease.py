@@ -35,16 +35,17 @@ async def holding_lease(api: Api, duration: float) -> AsyncIterator[None]:
     await lease.take()
 
     async def renew(deadline: asyncio.Timeout) -> None:
-        while True:
+        while not deadline.expired():
             await asyncio.sleep(seconds / 5)
-            asked = time.monotonic()
+            until = time.monotonic() + trusted
             try:
                 await lease.write(lease.holder)
-                deadline.reschedule(asked + trusted)
             except Busy:
-                return deadline.reschedule(0)
+                until = 0
             except Failure:
                 continue
+            if not deadline.expired():
+                deadline.reschedule(until)
 
     try:
         async with asyncio.timeout_at(started + trusted) as deadline:

@@ -1,12 +1,14 @@
 """From a plan and an observation to a checked, explained set of changes."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
 from actuator.brains import BUILT_IN, Brain
 from actuator.brains.check import check
-from actuator.brains.pose import Observation, choosable, pose
+from actuator.brains.ledger import Ledger
+from actuator.brains.pose import RUNS_THERE, Observation, choosable, pose
 from actuator.brains.shortfall import Shortfalls
 from actuator.model.errors import Failure, UsageError, listing
 from actuator.model.kinds import Decision
@@ -61,59 +63,52 @@ class Advice:
 
 def propose(plan: Plan, seen: Observation, request: Request) -> Advice:
     _refuse_blindness(plan, seen, request.settings)
-    sharing = Counter(
-        [item.where.file for item in plan.repo.steering] + [item.where.file for item in plan.repo.manifests]
-    )
-
-    def editable(decision: Decision) -> bool:
-        file = decision.where.file
-        return sharing[file] == 1 and file.startswith(f"{DECISIONS}/") and "kustomization" not in file.lower()
-
+    editable = _editable_files(plan)
     why = f"its Decision is not alone in a file under {DECISIONS}/"
-    locked = {group.id: why for group in plan.groups if group.decision and not editable(group.decision)}
+    locked = {g.id: why for g in plan.groups if g.decision and g.decision.where.file not in editable}
     problem = pose(plan, seen, request.settings, request.cooldown, locked)
     proposal = request.brain(problem)
-    assignments, rooms = check(problem, proposal)
+    assignments, ledgers = check(problem, proposal)
 
     groups, posed = choosable(plan), {group.name: group for group in problem.groups}
-    shortfalls = {name: Shortfalls(room) for name, room in rooms.items()}
+    shortfalls = {name: Shortfalls(ledger) for name, ledger in ledgers.items()}
 
     def rejected(group: ProblemGroup, chosen: str | None) -> dict[str, str]:
         requests = group.requests
         others = (name for tier in group.candidates for name in tier if name not in (chosen, group.current))
         return {name: text for name in others if (text := shortfalls[name].of(group, requests))}
 
-    def change(item: Assignment) -> Change:
-        group = posed[item.group]
-        others = rejected(group, item.cluster)
-        source = group.current if group.current != item.cluster else None
+    changes = []
+    for item in assignments:
+        group, others = posed[item.group], rejected(posed[item.group], item.cluster)
         reason = " ".join(item.reason.split())[:500] or _reason(group, others, plan, seen)
-        return Change(item.group, groups[item.group], source, item.cluster, reason, others)
-
+        changes.append(Change(item.group, groups[item.group], group.current, item.cluster, reason, others))
     for name, group in posed.items():
-        pinned = (decision := groups[name].decision) and decision.spec.pinned
-        if (
-            groups[name].pending
-            and group.current
-            and "place" in problem.purposes
-            and not pinned
-            and groups[name].id not in locked
-        ):
-            assignments.append(Assignment(group=name, cluster=group.current, reason="it already runs there"))
-    decided = {item.group for item in assignments}
-    needy = (
-        {name for room in rooms.values() for name in room.stuck}
-        if not any(posed[n].current for n in decided)
-        else set()
-    )
+        if group.locked == RUNS_THERE and group.current and "place" in problem.purposes:
+            changes.append(Change(name, groups[name], None, group.current, RUNS_THERE, {}))
     unplaced = [
-        Unplaced(name, group.locked or _need(group), {} if group.locked else rejected(group, None))
-        for name, group in posed.items()
-        if name not in decided
-        and (group.current is None or name in needy or rooms[group.current].cluster.state == "leaving")
+        Unplaced(group.name, group.locked or _need(group), {} if group.locked else rejected(group, None))
+        for group in _left_in_need(problem, changes, ledgers)
     ]
-    tidied = [decision for decision in plan.stale_decisions if not decision.spec.pinned and editable(decision)]
-    return Advice(request.brain_name, seen, problem, proposal, list(map(change, assignments)), unplaced, tidied)
+    tidied = [item for item in plan.stale_decisions if not item.spec.pinned and item.where.file in editable]
+    return Advice(request.brain_name, seen, problem, proposal, changes, unplaced, tidied)
+
+
+def _editable_files(plan: Plan) -> set[str]:
+    """Files under decisions/ that hold one object, and so can be rewritten with nothing lost."""
+    files = Counter(
+        [item.where.file for item in plan.repo.steering] + [item.where.file for item in plan.repo.manifests]
+    )
+    alone = (file for file, count in files.items() if count == 1 and "kustomization" not in file.lower())
+    return {file for file in alone if file.startswith(f"{DECISIONS}/")}
+
+
+def _left_in_need(problem: Problem, changes: list[Change], ledgers: dict[str, Ledger]) -> Iterator[ProblemGroup]:
+    decided, relieved = {change.name for change in changes}, {change.source for change in changes}
+    for group in (group for group in problem.groups if group.name not in decided):
+        home = ledgers[group.current] if group.current else None
+        if not home or home.cluster.state == "leaving" or (group.name in home.stuck and group.current not in relieved):
+            yield group
 
 
 def replayed(record: Record) -> dict[str, str]:

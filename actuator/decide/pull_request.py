@@ -12,7 +12,7 @@ from actuator.model.errors import UsageError
 from actuator.reconcile.release import Release, Releases
 from actuator.source.git import BOT_EMAIL
 
-_MARKER = re.compile(r"<!-- actuator content=(\w+) clusters=(\S*) -->")
+_MARKER = re.compile(r"<!-- actuator version=1 content=(\w+) clusters=(\S*) -->")
 _MOOT = "Closed by the actuator: the brain no longer proposes this."
 
 Describer = Callable[[Advice, Release, Release], str]
@@ -54,7 +54,7 @@ def keep_pull_request(releases: Releases, advise: Advisor, forge: Forge, branch:
 
     commit = make_commit(releases, release, advice)
     clusters = sorted({name for change in advice.changes for name in (change.source, change.destination) if name})
-    marker = f"<!-- actuator content={key} clusters={','.join(clusters)} -->"
+    marker = f"<!-- actuator version=1 content={key} clusters={','.join(clusters)} -->"
     body = f"{marker}\n{describe(advice, release, releases.at(commit))}"
     remote_of(checkout).push(checkout.git, commit, f"refs/heads/{branch}", replacing=tip.commit)
     if current:

@@ -15,7 +15,9 @@ class GitLab(Forge):
 
     def pulls(self, branch: str, base: str) -> list[Pull]:
         found = self._http.pages("/merge_requests", state="all", source_branch=branch, target_branch=base, per_page=100)
-        return [_pull(item) for item in found if item["source_project_id"] == item["target_project_id"]]
+        # Old versions ignore the filter, and someone else's merge request must never be taken for ours.
+        ours = (item for item in found if (item["source_branch"], item["target_branch"]) == (branch, base))
+        return [_pull(item) for item in ours if item["source_project_id"] == item["target_project_id"]]
 
     def open(self, branch: str, base: str, title: str, body: str) -> Pull:
         fields = {"source_branch": branch, "target_branch": base, "title": title, "description": body}

@@ -23,7 +23,7 @@ class Where:
     find_line: Callable[[FieldPath], int] | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        return f"{self.file}:{self.line}" if self.line else self.file
 
     def at(self, *path: str | int) -> "Where":
         """The place of a field in this document, or of its nearest parent that is written out."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from actuator.model.errors import Faults
+from actuator.model.errors import Faults, Where
 from actuator.model.kinds import Decision, EdgePlacement, SchedulePolicy
 from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan import Group, Plan
@@ -40,6 +40,8 @@ def make_plan(repo: Repo) -> Plan:
     _refuse_clashes(groups, faults)
     faults.raise_errors()
 
+    if not fleet.clusters:
+        faults.warn(Where(".", 0), (), "this folder has no SyncTarget", "check --repo, or start one with actuator init")
     placed = {manifest for group in groups for manifest in (*group.members, *group.namespaces)}
     unplaced = tuple(manifest for manifest in repo.manifests if manifest not in placed)
     for manifest in unplaced:

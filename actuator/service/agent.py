@@ -1,4 +1,4 @@
-"""A pull agent's half of the status repo: it publishes its own cluster's report."""
+"""Publishes reports to the status repo, for those who cannot reach these clusters."""
 
 import asyncio
 import time
@@ -21,17 +21,17 @@ _RESTLESS: dict[str, Any] = {"time": True, "capacity": {"usage": True, "running"
 class Agent:
     def __init__(self, status_repo: StatusRepo, reports: Reports, heartbeat: float) -> None:
         self._status_repo, self._reports, self.heartbeat = status_repo, reports, heartbeat
-        self._last: object = None
-        self._due = 0.0
+        self._last: dict[str, tuple[object, float]] = {}  # by cluster: the content, and when it is next due
 
     async def publish(self, release: Release, report: Report) -> None:
         update = {"time": datetime.now(UTC), "valid_seconds": self.heartbeat * _HEARTBEATS_VALID}
         report = report.model_copy(update={**update, "capacity": await self._capacity(report.cluster, release)})
         content = release.owner, report.model_dump(exclude=_RESTLESS)
-        if content != self._last or time.monotonic() >= self._due:
+        last, due = self._last.get(report.cluster, (None, 0))
+        if content != last or time.monotonic() >= due:
             try:
                 await asyncio.to_thread(self._status_repo.write, release.owner, report)
-                self._last, self._due = content, time.monotonic() + self.heartbeat
+                self._last[report.cluster] = content, time.monotonic() + self.heartbeat
                 logs.info("reported", cluster=report.cluster, commit=report.commit)
             except Failure as error:
                 logs.error("cannot report", cluster=report.cluster, error=str(error))

@@ -79,7 +79,8 @@ class Service:
                 if release := self._follower.release:
                     self._offer(release)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), self._schedule.interval)
+                    async with asyncio.timeout(self._schedule.interval):
+                        await self._wake.wait()
 
     def _offer(self, release: Release) -> None:
         reports = self._reconciler.reports

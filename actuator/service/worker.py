@@ -56,7 +56,8 @@ class Worker:
             metrics.record(outcome)
             self._log(outcome, release)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), self._next_pause(outcome))
+                async with asyncio.timeout(self._next_pause(outcome)):
+                    await self._wake.wait()
 
     async def _pass(self, release: Release) -> Outcome:
         started = time.monotonic()

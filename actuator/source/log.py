@@ -15,7 +15,7 @@ _PULL_REQUEST = re.compile(
     r"|^See merge request \S*!(\d+)$",  # GitLab
     re.MULTILINE,
 )
-_FORGE_ITSELF = ("noreply@github.com", BOT_EMAIL)
+_NO_PERSON = ("noreply@", BOT_EMAIL)  # GitHub and GitLab commit under their own names
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ def _commits(tokens: list[str]) -> Iterator[Commit]:
             at += 2
         match = _PULL_REQUEST.search(message)
         number = int(next(filter(None, match.groups()))) if match else None
-        if committer_email in _FORGE_ITSELF:
-            merger = author if " " in parents else None  # GitHub names the merger as a merge commit's author
+        if committer_email.startswith(_NO_PERSON):
+            merger = author if " " in parents else None  # they name the merger as a merge commit's author
         else:
             merger = committer if " " in parents or number or committer_email != author_email else None
         time = datetime.fromtimestamp(int(seconds), UTC)

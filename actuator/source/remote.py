@@ -46,11 +46,10 @@ class Remote:
         basic = base64.b64encode(f"{user or 'x-access-token'}:{password}".encode()).decode()
         if self._is_http and (user or password):
             number = int(os.environ.get("GIT_CONFIG_COUNT", "0"))
-            env = {
-                "GIT_CONFIG_COUNT": str(number + 1),
-                f"GIT_CONFIG_KEY_{number}": f"http.{self.url}.extraHeader",
-                f"GIT_CONFIG_VALUE_{number}": f"Authorization: Basic {basic}",
-            }
+            env = {"GIT_CONFIG_COUNT": str(number + 2)}
+            # The empty value clears a header that a CI checkout has stored: forges refuse two.
+            for place, value in enumerate(("", f"Authorization: Basic {basic}"), number):
+                env |= {f"GIT_CONFIG_KEY_{place}": f"http.{self.url}.extraHeader", f"GIT_CONFIG_VALUE_{place}": value}
         try:
             return git.run(command, *options, "--", self.url, *refs, env=env)
         except GitFailure as error:

@@ -9,6 +9,7 @@ from actuator.model.errors import UsageError
 from actuator.model.objects import Manifest
 from actuator.model.plan import Plan
 from actuator.source.dump import dump
+from actuator.views.progress import progress
 
 _FILE = "manifests.yaml"
 _HEADER = "# Written by actuator render.\n"
@@ -30,9 +31,12 @@ def write_folders(plan: Plan, clusters: list[str], out: Path) -> None:
         for file in (out / name / _FILE for name in clusters):
             if file.exists() and file not in ours:
                 raise UsageError(f"{file} was not written by actuator render; move it, or choose another --out")
-        for name in clusters:
-            (out / name).mkdir(parents=True, exist_ok=True)
-            (out / name / _FILE).write_text(_HEADER + stream(plan, name, document), encoding="utf-8")
+        with progress("Rendering") as advance:
+            advance(0, len(clusters))
+            for name in clusters:
+                (out / name).mkdir(parents=True, exist_ok=True)
+                (out / name / _FILE).write_text(_HEADER + stream(plan, name, document), encoding="utf-8")
+                advance(1, 0)
         for file in (file for file in ours if file.parent.name not in plan.clusters):
             file.unlink()
             with suppress(OSError):

@@ -134,6 +134,8 @@ class _GitLab(_Api):
             "state": "opened" if pull["state"] == "open" else pull["state"],
             "description": pull["body"] or None,
             "sha": self.head(pull),
+            "source_branch": pull["branch"],
+            "target_branch": "main",
             "source_project_id": 2 if pull["fork"] else 1,
             "target_project_id": 1,
             "merge_user": {"username": "reviewer"} if pull["state"] == "merged" else None,

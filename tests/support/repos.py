@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import typer.main
 
-from actuator.cli import main
+from actuator.cli import main, make_app
 
 CHECKOUT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "actuator"]
@@ -42,6 +43,15 @@ def actuator(*args, status=0):
     result = Result(ended.value.code or 0, out.getvalue(), err.getvalue())
     assert status in (None, result.status), f"exit status {result.status}:\n{result.text}"
     return result
+
+
+def offered_options():
+    def of(command, path):
+        yield from (f"{path} {flag}" for parameter in command.params for flag in parameter.opts if flag[0] == "-")
+        for name, inner in getattr(command, "commands", {}).items():
+            yield from of(inner, f"{path} {name}")
+
+    return sorted(of(typer.main.get_command(make_app()), "actuator"))
 
 
 def git(folder, *args, env=None):

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from actuator.audit.demand import recorded_capacity, requested
 from actuator.audit.explain import Explainer
 from actuator.audit.history import Event, History
+from actuator.brains.pose import UNLIMITED
 from actuator.model.objects import Body, Manifest
 from actuator.model.plan import Plan
 from actuator.model.quantity import Resources, show_quantity
@@ -90,7 +91,7 @@ def _clusters(plan: Plan, capacity: Mapping[str, Resources], states: Mapping[str
 
     def bar(name: str, resource: str) -> Body:
         used, size = demand[name].get(resource, 0), capacity.get(name, {}).get(resource)
-        size = size if size and size < 2**60 else None
+        size = size if size and size < UNLIMITED else None
         text = show_quantity(resource, used) + (f" of {show_quantity(resource, size)}" if size else " requested")
         return {"text": text, "share": round(used / size, 3) if size else None}
 
