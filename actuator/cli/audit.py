@@ -113,7 +113,7 @@ def history(
         everything = History(checkout, advance).events(checkout.head(), *period)
     events = [found for event in everything if (found := event.about(asked, target))]
     if (asked or target) and not (since or until or checkout.git.is_shallow or any(event.group for event in events)):
-        name = " on ".join(filter(None, (asked and asked.text, target)))
+        name = " on ".join(filter(None, (asked.text if asked else None, target)))
         raise UsageError(f"no commit has ever placed {name}; check the name, as in deployment/web or ns/shop")
     if forge or forge_url:
         events = _with_mergers(events, checkout, forge, forge_url)

@@ -14,7 +14,7 @@ from actuator.model.errors import Failure, UsageError, listing
 from actuator.model.kinds import Decision
 from actuator.model.kinds.own import DECISIONS
 from actuator.model.plan import Group, Plan
-from actuator.model.problem import Assignment, Problem, ProblemGroup, Proposal
+from actuator.model.problem import Problem, ProblemGroup, Proposal
 from actuator.model.quantity import show_quantity
 from actuator.source.record import Record
 
