@@ -24,7 +24,7 @@ def find_brain(name: str, timeout: float) -> Brain:
     installed = entry_points(group="actuator.brains")
     if name not in installed.names:
         remedy = suggest(name, {*BUILT_IN, *installed.names})
-        raise UsageError(f"there is no brain {name}; {remedy} For a program, write --brain '{_PROGRAM}COMMAND'")
+        raise UsageError(f"there is no brain {name}; {remedy} (a program is named '{_PROGRAM}COMMAND')")
 
     def brain(problem: Problem) -> Proposal:
         try:

@@ -47,6 +47,16 @@ def earlier_names(base: Plan, head: Plan) -> dict[str, str]:
     return {name: earlier for name, earlier in found.items() if earlier}
 
 
+def with_pending_in_place(plan: Plan) -> Plan:
+    """A pending group stays where it is, and its Decision, though no longer valid, tells where that is."""
+
+    def placed(group: Group) -> Group:
+        target = group.decision.spec.target if group.pending and group.decision else ""
+        return replace(group, pending="", clusters=(target,)) if target in plan.clusters else group
+
+    return replace(plan, groups=tuple(map(placed, plan.groups))) if plan.pending else plan
+
+
 def compare(base: Plan, head: Plan) -> Diff:
     return _Comparison(base, head).diff
 

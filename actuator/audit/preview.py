@@ -2,7 +2,7 @@
 
 from actuator.audit import warnings
 from actuator.audit.demand import recorded_capacity
-from actuator.audit.diff import Diff, compare
+from actuator.audit.diff import Diff, compare, with_pending_in_place
 from actuator.audit.past import last_valid
 from actuator.model.errors import InvalidRepo, UsageError
 from actuator.model.plan import Plan
@@ -38,10 +38,12 @@ def preview(checkout: Checkout, into: str, revision: str | None) -> Diff:
 
 def diff_plans(base: Plan, head: Plan, last_problem: Problem | None, merge: tuple[Plan, Plan] | None = None) -> Diff:
     before, merged = merge or (base, head)
-    diff = compare(base, head)
+    running = with_pending_in_place(base)
+    diff = compare(running, head)
     diff.warnings = [
         *warnings.turning_pending(base, head),
-        *warnings.abandoned_clusters(base, head),
+        *warnings.abandoned_clusters(running, head),
+        *warnings.unseen(running, head),
         *dict.fromkeys(warnings.left_behind(diff.moves, head)),
         *warnings.over_capacity(before, merged, recorded_capacity(merged, last_problem)),
         *warnings.new_in_plan(base, head),

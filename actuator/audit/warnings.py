@@ -48,6 +48,14 @@ def abandoned_clusters(base: Plan, head: Plan) -> Iterator[str]:
             )
 
 
+def unseen(base: Plan, head: Plan) -> Iterator[str]:
+    """Git does not say where these run, if anywhere, so the diff cannot list them."""
+    kept = {manifest.hash for group in head.groups for manifest in group.members} if base.pending else set()
+    for group in base.pending:
+        if any(member.hash not in kept for member in group.members):
+            yield f"{group.id} is pending, and is changed or removed here; that applies wherever it runs"
+
+
 def left_behind(moves: list[Move], head: Plan) -> Iterator[str]:
     for move in moves:
         needed = {key: member for member in move.group.members for key in _references(member)}

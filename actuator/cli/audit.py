@@ -112,9 +112,8 @@ def history(
     with progress("Reading history") as advance:
         everything = History(checkout, advance).events(checkout.head(), *period)
     events = [found for event in everything if (found := event.about(asked, target))]
-    if (asked or target) and not (since or until or checkout.git.is_shallow or any(event.group for event in events)):
-        name = " on ".join(filter(None, (asked.text if asked else None, target)))
-        raise UsageError(f"no commit has ever placed {name}; check the name, as in deployment/web or ns/shop")
+    if (asked or target) and not any(event.group for event in events):
+        _refuse_unknown(checkout, asked, target)
     if forge or forge_url:
         events = _with_mergers(events, checkout, forge, forge_url)
     if output == "json":
@@ -126,6 +125,14 @@ def history(
         note(views.CAVEAT)
     if checkout.git.is_shallow:
         note("This clone is shallow, so earlier changes are missing; run git fetch --unshallow.", "yellow")
+
+
+def _refuse_unknown(checkout: Checkout, subject: Subject | None, target: str | None) -> None:
+    """A mistyped name must not pass for one whose placement never changed."""
+    events = [] if checkout.git.is_shallow else History(checkout).events(checkout.head())
+    for name, question in ((subject.text if subject else None, (subject, None)), (target, (None, target))):
+        if name and events and not any(event.group and event.about(*question) for event in events):
+            raise UsageError(f"no placement has ever involved {name}; check the name, as in deployment/web or ns/shop")
 
 
 def _with_mergers(events: list[Event], checkout: Checkout, kind: str | None, url: str | None) -> list[Event]:

@@ -19,7 +19,7 @@ from actuator.cli.options import (
 from actuator.model.errors import UsageError
 from actuator.reconcile.outcome import Options
 from actuator.reconcile.release import Releases
-from actuator.source.checkout import open_checkout
+from actuator.source.checkout import LocalCheckout, open_checkout
 from actuator.source.status import StatusRepo
 
 
@@ -65,6 +65,8 @@ def run(
             agent = Agent(status, reports, heartbeat) if status else None
             await Service(reconciler, schedule, agent).serve(*address)
 
+    if isinstance(checkout, LocalCheckout):
+        checkout.head()  # a wrong folder will not mend itself, unlike a remote that is down
     logs.set_up()
     asyncio.run(serve())
 

@@ -49,8 +49,8 @@ def make_commit(releases: Releases, release: Release, advice: Advice) -> str:
 
 
 def content_key(advice: Advice) -> str:
-    """The same for the same choices, whatever the time and the figures."""
-    moves = sorted((change.name, change.source or "", change.destination) for change in advice.changes)
+    """The same for the same choices, whatever the figures. To reject a rebalance is not to reject a failover."""
+    moves = sorted((change.name, change.source or "", change.destination, change.purpose) for change in advice.changes)
     return digest([moves, sorted(decision.where.file for decision in advice.tidied)])
 
 

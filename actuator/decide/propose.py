@@ -14,7 +14,7 @@ from actuator.model.errors import Failure, UsageError, listing
 from actuator.model.kinds import Decision
 from actuator.model.kinds.own import DECISIONS
 from actuator.model.plan import Group, Plan
-from actuator.model.problem import Problem, ProblemGroup, Proposal
+from actuator.model.problem import Problem, ProblemGroup, Proposal, Purpose, purpose_of
 from actuator.model.quantity import show_quantity
 from actuator.source.record import Record
 
@@ -34,6 +34,7 @@ class Change:
     source: str | None
     destination: str
     reason: str
+    purpose: Purpose
     rejected: dict[str, str]  # other candidates, and what is wrong with each
 
 
@@ -78,14 +79,17 @@ def propose(plan: Plan, seen: Observation, request: Request) -> Advice:
         others = (name for tier in group.candidates for name in tier if name not in (chosen, group.current))
         return {name: text for name in others if (text := shortfalls[name].of(group, requests))}
 
-    changes = []
+    changes, clusters = [], {cluster.name: cluster for cluster in problem.clusters}
     for item in assignments:
         group, others = posed[item.group], rejected(posed[item.group], item.cluster)
-        reason = " ".join(item.reason.split())[:500] or _reason(group, others, plan, seen)
-        changes.append(Change(item.group, groups[item.group], group.current, item.cluster, reason, others))
+        decision = groups[item.group].decision
+        source = group.current or (decision.spec.target if decision else None)
+        reason = " ".join(item.reason.split())[:500] or _reason(group, source, others, plan, seen)
+        purpose = purpose_of(group, clusters)
+        changes.append(Change(item.group, groups[item.group], source, item.cluster, reason, purpose, others))
     for name, group in posed.items():
         if group.locked == RUNS_THERE and group.current and "place" in problem.purposes:
-            changes.append(Change(name, groups[name], None, group.current, RUNS_THERE, {}))
+            changes.append(Change(name, groups[name], None, group.current, RUNS_THERE, "place", {}))
     unplaced = [
         Unplaced(group.name, group.locked or _need(group), {} if group.locked else rejected(group, None))
         for group in _left_in_need(problem, changes, ledgers)
@@ -134,11 +138,14 @@ def _need(group: ProblemGroup) -> str:
     )
 
 
-def _reason(group: ProblemGroup, rejected: dict[str, str], plan: Plan, seen: Observation) -> str:
+def _reason(group: ProblemGroup, source: str | None, rejected: dict[str, str], plan: Plan, seen: Observation) -> str:
     needs = " and ".join(f"{show_quantity(k, n)} {k}" for k, n in group.requests.items() if k != "pods")
     parts = [f"needs {needs or 'no resources'}", *(f"{name} {text}" for name, text in list(rejected.items())[:2])]
-    if group.current in seen.lost:
-        parts.insert(0, f"{group.current} cannot be reached")
-    elif group.current and plan.clusters[group.current].sync_target.spec.evict_after:
-        parts.insert(0, f"{group.current} is to be evicted")
+    cluster = plan.clusters.get(source or "")
+    if source in seen.lost:
+        parts.insert(0, f"{source} cannot be reached")
+    elif source and not group.current:
+        parts.insert(0, f"{source} is {'draining' if cluster and cluster.draining else 'no longer a candidate'}")
+    elif cluster and (evict_after := cluster.sync_target.spec.evict_after) and evict_after <= seen.time:
+        parts.insert(0, f"{source} is past its evictAfter")
     return "; ".join(parts)

@@ -38,7 +38,11 @@ def keep_pull_request(releases: Releases, advise: Advisor, forge: Forge, branch:
         return Published(advice, f"Left {url or branch} alone: {why}.", pull_request=url)
     rejected = next((p for p in pulls if not p.is_open and not p.merged and _marked(p)[0] == key), None)
     if advice.is_empty or rejected:
-        what = f"Not raised again: {rejected.url} proposed the same and was closed. " if rejected else ""
+        what = (
+            f"Not raised again: {rejected.url} proposed the same and was closed; reopen it to undo that. "
+            if rejected
+            else ""
+        )
         if current:
             # The marker goes, so that our own closing is never taken for a rejection.
             forge.update(current.number, "Decisions that are no longer proposed", _MOOT, close=True)

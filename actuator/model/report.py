@@ -37,6 +37,7 @@ class Report(Spec):
     objects: int = 0
     ready: frozenset[str] = frozenset()  # keys of the groups whose members are all applied and healthy
     unhealthy: tuple[Unhealthy, ...] = ()
+    old_copies: tuple[ObjectId, ...] = ()  # the origins of workloads that are still here, and no longer planned here
     notices: tuple[Notice, ...] = ()
     capacity: Capacity | None = None
 

@@ -49,6 +49,7 @@ class Service:
 
     async def serve(self, host: str, port: int) -> None:
         """Returns on SIGTERM or Ctrl-C. A pass can stop anywhere, so none is waited for."""
+        refs = [self._checkout.refs_folder] if isinstance(self._checkout, LocalCheckout) else []
         runner = web.AppRunner(
             make_app(lambda: self._follower.release is not None, self._draw, self._wake.set), access_log=None
         )
@@ -58,7 +59,7 @@ class Service:
         except OSError as error:
             raise UsageError(f"cannot listen on {host}:{port} ({error.strerror}); choose another --listen") from error
         logs.info("listening", address="{}:{}".format(*runner.addresses[0]))
-        working = asyncio.create_task(self._work())
+        working = asyncio.create_task(self._work(refs))
         for ending in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(ending, working.cancel)
         with suppress(asyncio.CancelledError):
@@ -66,10 +67,9 @@ class Service:
         await runner.cleanup()
         logs.info("stopped")
 
-    async def _work(self) -> None:
+    async def _work(self, refs: list[Path]) -> None:
         async with self._tasks:
-            if isinstance(self._checkout, LocalCheckout):
-                self._watch([self._checkout.refs_folder], self._wake.set, recursive=True)
+            self._watch(refs, self._wake.set, recursive=True)
             if kubeconfig := self._reconciler.connections.kubeconfig:
                 # Its folder, because a mounted Secret changes by swapping a link there.
                 self._watch([file.parent for file in kubeconfig.files if file.exists()], self._reload, recursive=False)

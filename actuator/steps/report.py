@@ -31,6 +31,7 @@ def make_report(inventory: Inventory, live: Live) -> Report:
         objects=len(inventory.entries),
         ready=frozenset(ready),
         unhealthy=tuple(ailing),
+        old_copies=tuple(sorted({e.origin for e in inventory.entries.values() if e.leftover and e.workload})),
     )
 
 

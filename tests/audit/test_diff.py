@@ -120,3 +120,17 @@ def test_the_workflows_are_valid_and_their_commands_exist(tmp_path):
     script = yaml.safe_load((tmp_path / ".gitlab-ci.yml").read_text())["actuator"]["script"]
     assert all(flag in actuator("diff", "--help").out for flag in script[-1].split() if flag.startswith("--"))
     actuator("validate", "--strict", "--repo", tmp_path)
+
+
+def test_a_pending_group_is_taken_to_run_where_its_decision_says(repo):
+    draining = sized_fleet(4, 4, 4, wlc_1={"annotations": {"actuator.dev/draining": "true"}})
+    with_groups(repo.write(fleet=draining), decided=(1, 1), undecided=1).commit()
+    assert diff(repo, "--strict").out == "No cluster changes\n"
+    assert "SyncTarget wlc-1 is removed with 1 object on it" in diff(repo.write(fleet=draining[2:])).out
+    assert (
+        "policy/undecided is pending, and is changed" in diff(with_groups(repo.write(fleet=draining), undecided=2)).out
+    )
+    repo.git("restore", ".")
+    out = repo.run("decide", "--offline", "--commit", "--only", "failover").out
+    assert out.startswith("Move policy/decided from wlc-1 to wlc-2: wlc-1 is draining")
+    assert "policy/decided: wlc-1 -> wlc-2" in repo.run("diff", "--from", "HEAD~1").out

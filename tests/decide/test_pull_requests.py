@@ -104,6 +104,9 @@ def test_one_pull_request_follows_the_proposal_and_a_rejection_is_remembered(for
     assert "Not raised again" in run(forge)
     assert forge.states() == ["closed"] * 3
 
+    repo.commit(fleet=sized_fleet(2, 1, 5, wlc_1={"evictAfter": "2020-01-01T00:00:00Z"})).git("push")
+    assert "Opened" in run(forge)  # the same move, but now a failover
+
 
 def test_a_branch_that_a_person_pushed_to_is_left_alone(forge, repo):
     run(forge)

@@ -205,3 +205,11 @@ def test_moves_between_waves_finish_and_an_unreachable_wave_is_passed(live_repo,
     proxy.spoil(RESET, cluster="wlc-1")
     live_repo.commit(map=config_map(ns)).sync(status=1)
     assert clusters.having("configmaps", ns, "settings") == [2]
+
+
+def test_a_move_that_frees_room_for_an_unhealthy_workload_is_not_held_back_by_it(live_repo, clusters, ns):
+    live_repo.commit(fleet=in_waves(1, 2, 3), app=deployment(ns), edge=edge(ns, 1)).settle()
+    stuck = deployment(f"{ns}-other", nodeSelector={"no-such": "node"})
+    live_repo.commit(stuck=stuck, other=edge(f"{ns}-other", 1, name="other")).sync(status=3)
+    live_repo.commit(edge=edge(ns, 2))
+    eventually(lambda: live_repo.sync(status=3) and clusters.having("deployments", ns, "web") == [2])

@@ -1,5 +1,7 @@
 """Bad input gets the file, line, field, problem and remedy."""
 
+import os
+
 import pytest
 
 from actuator.source import limits
@@ -124,7 +126,7 @@ def test_usage_errors_name_the_remedy(repo, tmp_path):
     assert "give --repo a folder or a git URL" in actuator("plan", "--repo", tmp_path / "none", status=2).err
     (tmp_path / "empty").mkdir()
     assert "has no SyncTarget; check --repo" in actuator("validate", "--repo", tmp_path / "empty").err
-    assert "no commit has ever placed shpo" in repo.run("history", "shpo", status=2).err
+    assert "run git init" in actuator("run", "--repo", tmp_path / "empty", "--kubeconfig", os.devnull, status=2).err
     assert "no revision nope" in repo.run("plan", "--rev", "nope", status=2).err
     assert "did you mean wlc-3?" in repo.run("render", "--target", "wlc3", status=2).err
     assert "run git init" in actuator("sync", "--repo", tmp_path, status=2).err
