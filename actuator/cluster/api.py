@@ -82,11 +82,13 @@ class Api:
     async def watch(self, path: str, query: Query) -> AsyncIterator[Body]:
         """Yields every object, then each one that changes, until the server ends the watch."""
         await self._log_in(self._logins if time.time() >= self._valid_until else None)
+        # From any version: on a quiet kind, the server's cache may never catch up with the very latest.
+        query = {**query, "watch": "true", "resourceVersion": "0"}
         try:
-            response = await self._send("GET", path, {**query, "watch": "true"}, None, {}, aiohttp.ClientTimeout())
-            async for line in response.response.content:
-                if (event := json.loads(line)).get("type") in ("ADDED", "MODIFIED"):
-                    yield event["object"]
+            async with (await self._send("GET", path, query, None, {}, aiohttp.ClientTimeout())).response as stream:
+                async for line in stream.content:
+                    if (event := json.loads(line)).get("type") in ("ADDED", "MODIFIED"):
+                        yield event["object"]
         except (aiohttp.ClientError, ValueError) as error:
             raise Unreachable(f"the watch on {self.context.server} broke: {error}") from error
 
