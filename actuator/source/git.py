@@ -32,6 +32,7 @@ _BOT = {
     "GIT_COMMITTER_EMAIL": BOT_EMAIL,
 }
 
+_Folder = tuple[dict[str, Type], dict[str, str]]  # its entries' types, and their object ids
 Changes = Mapping[str, str | None]  # new text by path; None deletes the file
 
 
@@ -44,8 +45,8 @@ class Git:
         self.folder = folder
         self._git = git.Git(folder)
         self._reading = threading.Lock()  # objects come through one long-lived process
-        self.folder_entries = lru_cache(maxsize=20_000)(self._folder_entries)
-        self._is_ancestor = lru_cache(maxsize=1024)(self._ask_is_ancestor)
+        self.last_folders: dict[str, _Folder] = {}  # those of the last tree opened, by object id
+        self._is_ancestor = lru_cache(maxsize=256)(self._ask_is_ancestor)
 
     def run(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         """The output of a git command. Raises GitFailure."""
@@ -134,7 +135,7 @@ class Git:
     def _damaged(self, name: str) -> GitFailure:
         return GitFailure(f"git cannot read object {name} in {self.folder}; clone the repo again")
 
-    def _folder_entries(self, tree: str) -> tuple[dict[str, Type], dict[str, str]]:
+    def read_folder(self, tree: str) -> _Folder:
         entries = tree_entries_from_data(self.read(tree))
         return ({name: _TYPES[mode >> 12] for _, mode, name in entries}, {name: sha.hex() for sha, _, name in entries})
 
@@ -159,17 +160,21 @@ class CommitTree(Tree):
     def __init__(self, repository: Git, commit: str, root: str) -> None:
         self._git, self.root = repository, root
         self._ahead: dict[str, bytes] = {}
-        top = repository.read(commit).split(maxsplit=2)[1].decode()
-        self._folders = {"": repository.folder_entries(top)}
+        self._top = repository.read(commit).split(maxsplit=2)[1].decode()
+        self._folders: dict[str, _Folder] = {}
+        # Most folders are the same in the next commit. Keeping only one tree's keeps memory flat.
+        self._earlier, self._by_id = repository.last_folders, dict[str, _Folder]()
+        repository.last_folders = self._by_id
         folder = ""
         for name in filter(None, root.split("/")):
             if self.entries(folder).get(name) is not Type.FOLDER:
                 raise UsageError(f"commit {commit[:8]} has no folder {root}; commit it, or correct the path")
             folder = posixpath.join(folder, name)
 
-    def _folder(self, folder: str) -> tuple[dict[str, Type], dict[str, str]]:
+    def _folder(self, folder: str) -> _Folder:
         if folder not in self._folders:
-            self._folders[folder] = self._git.folder_entries(self.version(folder))
+            name = self.version(folder) if folder else self._top
+            self._folders[folder] = self._by_id[name] = self._earlier.get(name) or self._git.read_folder(name)
         return self._folders[folder]
 
     def entries(self, folder: str) -> Mapping[str, Type]:
