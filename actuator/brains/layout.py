@@ -6,12 +6,14 @@ request clears a guard bit exactly where it does not fit, so one subtraction tes
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import starmap
 from typing import NamedTuple
 
 from actuator.brains.ledger import Ledger, by_size, ledgers
 from actuator.brains.nodes import constraints
 from actuator.model.problem import Assignment, PodSet, Problem, ProblemGroup, Proposal, Purpose, purpose_of
-from actuator.model.quantity import Resources, add
+from actuator.model.quantity import Resources, add, at_least_zero, times
 
 Seats = list[tuple[int, int, int]]  # a pod set's number, a node's number, and that pod's packed requests
 
@@ -54,12 +56,18 @@ class Room:
         self.total = sum(free) | guard
         self._eligible: dict[int, list[int]] = {}
 
+    def has_volume_for(self, item: Item) -> bool:
+        """By the cluster's totals, which is quick and rules most out."""
+        return (self.total - item.packed) & self._guard == self._guard
+
+    def fits(self, item: Item) -> bool:
+        return self.find_seats(item) is not None
+
     def find_seats(self, item: Item) -> Seats | None:
         """First fit, node by node."""
-        guard = self._guard
-        if (self.total - item.packed) & guard != guard:
+        if not self.has_volume_for(item):
             return None
-        free, seats = self._free.copy(), []
+        guard, free, seats = self._guard, self._free.copy(), []
         for number, pods, packed, key in item.shapes:
             if key not in self._eligible:
                 self._eligible[key] = self.ledger.eligible(pods)
@@ -98,51 +106,57 @@ class Room:
         self.arrivals.remove(item)
 
 
+class _Packing:
+    """Wide enough for any sum of the problem's amounts."""
+
+    def __init__(self, problem: Problem) -> None:
+        sets = [pods for group in problem.groups for pods in group.pods]
+        free = [at_least_zero(node.free) for cluster in problem.clusters for node in cluster.nodes]
+        sums = add(*free, *(times(pods.requests, max(1, pods.count)) for pods in sets))
+        self._resources = sorted({name for pods in sets for name in pods.requests})
+        self._bits = max(sums.values(), default=0).bit_length() + 1
+        self.guard = self.pack(dict.fromkeys(self._resources, 1 << (self._bits - 1)))
+
+    def pack(self, amounts: Resources) -> int:
+        return sum(max(0, amounts.get(name, 0)) << (self._bits * place) for place, name in enumerate(self._resources))
+
+
 class Layout:
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        requests = [group.requests for group in problem.groups]
-        self._fleet = add(*(node.allocatable for cluster in problem.clusters for node in cluster.nodes))
-        self.resources = sorted({name for group in problem.groups for pods in group.pods for name in pods.requests})
-        free = add(*({k: max(0, v) for k, v in node.free.items()} for c in problem.clusters for node in c.nodes))
-        self._bits = (
-            max([1, *add(free, *requests, *(p.requests for g in problem.groups for p in g.pods)).values()]).bit_length()
-            + 1
-        )
-        self.guard = self._pack(dict.fromkeys(self.resources, 1 << self._bits - 1))
+        packing = _Packing(problem)
+        self.problem, self.guard, self._pack = problem, packing.guard, packing.pack
         self.rooms = {
             name: Room(ledger, list(map(self._pack, ledger.free)), self.guard)
             for name, ledger in ledgers(problem).items()
         }
+        self._fleet = add(*(room.allocatable for room in self.rooms.values()))
         self._clusters = {cluster.name: cluster for cluster in problem.clusters}
         self._constraints: dict[Hashable, int] = {}
-        self._tiers: dict[Hashable, dict[Room, int]] = {}
-        self.items = [self._item(*pair) for pair in zip(problem.groups, requests, strict=True)]
+        self._tiers = cache(self._open_candidates)  # most groups share theirs
+        self.items = list(map(self._item, problem.groups))
 
-    def _pack(self, amounts: Resources) -> int:
-        return sum(max(0, amounts.get(name, 0)) << self._bits * place for place, name in enumerate(self.resources))
+    def _open_candidates(self, candidates: tuple[tuple[str, ...], ...]) -> dict[Room, int]:
+        ranked = [(self.rooms[name], rank) for rank, tier in enumerate(candidates) for name in tier]
+        return {room: rank for room, rank in ranked if room.cluster.state == "open"}
 
-    def _item(self, group: ProblemGroup, requests: Resources) -> Item:
-        purpose = purpose_of(group, self._clusters)
+    def _shape(self, number: int, pods: PodSet) -> Shape:
+        key = self._constraints.setdefault(constraints(pods), len(self._constraints))
+        return Shape(number, pods, self._pack(pods.requests), key)
+
+    def _item(self, group: ProblemGroup) -> Item:
+        purpose, requests = purpose_of(group, self._clusters), group.requests
         home = self.rooms[group.current] if group.current else None
-        movable = (
-            not group.locked and purpose in self.problem.purposes and not (home and home.cluster.state == "unknown")
-        )
-        if group.candidates not in self._tiers:
-            ranked = [(self.rooms[name], rank) for rank, tier in enumerate(group.candidates) for name in tier]
-            self._tiers[group.candidates] = {room: rank for room, rank in ranked if room.cluster.state == "open"}
-        shapes = [
-            Shape(
-                n,
-                pods,
-                self._pack(pods.requests),
-                self._constraints.setdefault(constraints(pods), len(self._constraints)),
-            )
-            for n, pods in sorted(enumerate(group.pods), key=lambda pair: by_size(pair[1]))
-        ]
-        size = sum(amount / (self._fleet.get(name) or 1) for name, amount in requests.items()) * len(self.rooms)
+        stranded = home is not None and home.cluster.state == "unknown"
         item = Item(
-            group, purpose, movable, requests, size, self._pack(requests), shapes, self._tiers[group.candidates], home
+            group=group,
+            purpose=purpose,
+            movable=purpose in self.problem.purposes and not group.locked and not stranded,
+            requests=requests,
+            size=sum(amount / (self._fleet.get(name) or 1) for name, amount in requests.items()) * len(self.rooms),
+            packed=self._pack(requests),
+            shapes=sorted(starmap(self._shape, enumerate(group.pods)), key=lambda shape: by_size(shape.pods)),
+            tiers=self._tiers(group.candidates),
+            home=home,
         )
         if home:
             home.residents.append(item)
@@ -155,7 +169,7 @@ class Layout:
     def homeless(self) -> list[Item]:
         """The groups that need a cluster: pending ones, and as many on leaving clusters as may move."""
         leaving = [item for item in self.items if item.movable and item.purpose == "failover"]
-        fitting = [item for item in leaving if any(room.find_seats(item) is not None for room in item.tiers)]
+        fitting = [item for item in leaving if any(room.fits(item) for room in item.tiers)]
         return fitting[: self.moves_left] + [item for item in self.items if item.movable and item.purpose == "place"]
 
     def proposal(self) -> Proposal:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 
 from actuator.brains.nodes import constraints, eligible
 from actuator.model.problem import PodSet, Problem, ProblemCluster, ProblemGroup
-from actuator.model.quantity import Resources
+from actuator.model.quantity import Resources, at_least_zero
 
 Cell = tuple[int, str]  # a node's number, and a resource
 NOWHERE = -1  # stands for the node of pods that may run on none
@@ -20,7 +20,7 @@ class Ledger:
     def __init__(self, cluster: ProblemCluster, residents: Iterable[ProblemGroup]) -> None:
         self.cluster, self.nodes = cluster, cluster.nodes
         self.numbers = {node.name: number for number, node in enumerate(self.nodes)}
-        self.free = [{name: max(0, amount) for name, amount in node.free.items()} for node in self.nodes]
+        self.free = [at_least_zero(node.free) for node in self.nodes]
         self.taken: dict[str, Counter[Cell]] = defaultdict(Counter)  # by group
         self.stuck: set[str] = set()
         self._eligible: dict[Hashable, list[int]] = {}

@@ -16,10 +16,11 @@ def constraints(pods: PodSet) -> Hashable:
 def eligible(pods: PodSet, nodes: Sequence[Node]) -> list[int]:
     """The nodes' numbers, in the order to fill them: real ones first, and those with GPUs and the like last."""
     found = [number for number, node in enumerate(nodes) if _may_run(pods, node)]
-    return sorted(
-        found,
-        key=lambda n: (not nodes[n].exists, sum(bool(v) for k, v in nodes[n].allocatable.items() if k not in _USUAL)),
-    )
+    return sorted(found, key=lambda number: (not nodes[number].exists, _rarities(nodes[number])))
+
+
+def _rarities(node: Node) -> int:
+    return sum(amount > 0 for name, amount in node.allocatable.items() if name not in _USUAL)
 
 
 def _may_run(pods: PodSet, node: Node) -> bool:

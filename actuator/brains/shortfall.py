@@ -2,7 +2,7 @@
 
 from actuator.brains.ledger import Ledger
 from actuator.model.problem import ProblemGroup
-from actuator.model.quantity import Resources, add, show_quantity
+from actuator.model.quantity import Resources, add, at_least_zero, show_quantity
 
 _STATES = {"closed": "is unschedulable", "leaving": "is being left", "unknown": "cannot be observed"}
 
@@ -10,7 +10,7 @@ _STATES = {"closed": "is unschedulable", "leaving": "is being left", "unknown": 
 class Shortfalls:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._free = add(*({name: max(0, amount) for name, amount in free.items()} for free in ledger.free))
+        self._free = add(*map(at_least_zero, ledger.free))
 
     def of(self, group: ProblemGroup, requests: Resources) -> str:
         """Continues a sentence that starts with the cluster's name. Empty where no simple cause shows."""

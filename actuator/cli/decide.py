@@ -23,6 +23,7 @@ from actuator.cli.options import (
 from actuator.cli.shared import Access, forge_of, note_uncommitted
 from actuator.decide.propose import Advice, Request, propose, replayed
 from actuator.decide.publish import Published, commit_locally, push
+from actuator.decide.pull_request import keep_pull_request
 from actuator.model.errors import Failure, UsageError, suggest
 from actuator.model.problem import PURPOSES, Objective, Problem, Purpose, Signal
 from actuator.plan import make_plan
@@ -31,6 +32,7 @@ from actuator.reconcile.release import Release, Releases
 from actuator.source.checkout import Checkout, open_checkout
 from actuator.source.record import latest_record
 from actuator.views.decide import advice_json, note_unknown, observation_json, show_advice, show_observation
+from actuator.views.markdown import pull_request_body
 from actuator.views.progress import progress
 from actuator.views.terminal import say, say_json
 
@@ -52,9 +54,8 @@ def _observe(release: Release, access: Access | None, failover_after: float | No
 def _working_tree(checkout: Checkout, offline: bool) -> Release:
     """Only clusters need to know the owner, and only the owner needs git."""
     plan = make_plan(checkout.load(None))
-    return Release(
-        "", plan, "" if offline else plan.repo.settings.name or checkout.owner(plan.repo.settings, checkout.head())
-    )
+    settings = plan.repo.settings
+    return Release("", plan, "" if offline else settings.name or checkout.owner(settings, checkout.head()))
 
 
 def observe(
@@ -123,15 +124,19 @@ def decide(
     if replay:
         _replay(checkout, replay, output)
         return
-    tuning = {"high": high / 100, "low": low / 100, "min_gain": min_gain / 100}
     settings = Problem(
-        clusters=(), groups=(), purposes=_purposes(only), objective=objective, signal=signal, max_moves=max_moves
+        clusters=(),
+        groups=(),
+        purposes=_purposes(only),
+        objective=objective,
+        signal=signal,
+        max_moves=max_moves,
+        high=high / 100,
+        low=low / 100,
+        min_gain=min_gain / 100,
     )
-    # A command line can hold secrets, and the name goes into git.
-    name = "exec" if brain.startswith("exec:") else brain
-    request = Request(
-        name, find_brain(brain, brain_timeout), settings.model_copy(update=tuning), timedelta(seconds=cooldown)
-    )
+    name = "exec" if brain.startswith("exec:") else brain  # a command line can hold secrets, and this goes into git
+    request = Request(name, find_brain(brain, brain_timeout), settings, timedelta(seconds=cooldown))
     access = None if offline else Access(kubeconfig, request_timeout, status_repo)
 
     def advise(release: Release) -> Advice:
@@ -141,9 +146,6 @@ def decide(
     if commit or push_ or pr:
         note_uncommitted(checkout)
     if pr:
-        from actuator.decide.pull_request import keep_pull_request
-        from actuator.views.markdown import pull_request_body
-
         host = forge_of(checkout, forge, forge_url)
         published = keep_pull_request(Releases(checkout), advise, host, bot_branch, pull_request_body)
     elif commit or push_:

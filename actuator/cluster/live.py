@@ -14,21 +14,20 @@ from actuator.model.objects import AUTOSCALER, NAMESPACE, Body, GroupKind, Objec
 from actuator.model.workloads import scale_target
 from actuator.steps.health import has_health
 
+_ALWAYS = {NAMESPACE: "/api/v1/namespaces", AUTOSCALER: "/apis/autoscaling/v2/horizontalpodautoscalers"}
 _FEW = 3  # objects that are cheaper to ask for by name than to look for among everyone's
 
 
 async def read_live(api: Api, discovery: Discovery, owner: str, api_versions: Mapping[ObjectId, str]) -> Live:
     """Reads the given objects, whoever owns them, and all Namespaces and autoscalers."""
-    wanted: dict[GroupKind, dict[ObjectId, str]] = defaultdict(dict, {NAMESPACE: {}, AUTOSCALER: {}})
+    wanted: dict[GroupKind, dict[ObjectId, str]] = defaultdict(dict, {kind: {} for kind in _ALWAYS})
     for object_id, api_version in api_versions.items():
         wanted[object_id.group_kind][object_id] = api_version
     objects: dict[ObjectId, Body] = {}
     unreadable: dict[GroupKind, str] = {}
 
     async def read(kind: GroupKind) -> None:
-        if path := {NAMESPACE: "/api/v1/namespaces", AUTOSCALER: "/apis/autoscaling/v2/horizontalpodautoscalers"}.get(
-            kind
-        ):
+        if path := _ALWAYS.get(kind):
             # Brakes and autoscalers bear on every other kind, so without them nothing may be written.
             objects.update(_by_id(kind, await api.list(path)))
             return

@@ -7,8 +7,8 @@ import re
 from actuator.cluster.api import Api
 from actuator.cluster.discovery import Discovery, Resource
 from actuator.cluster.errors import Refused
-from actuator.model import marks
-from actuator.model.objects import CLAIM, CRD, NAMESPACE, SECRET, Body, ObjectId, dig, dig_map, put
+from actuator.model import catalog, marks
+from actuator.model.objects import SECRET, Body, ObjectId, dig, dig_map, put
 from actuator.model.step import Step
 from actuator.steps.ownership import TOOL_MARKS, manager, taken_over
 
@@ -17,13 +17,12 @@ _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _APPLY = "application/apply-patch+yaml; charset=utf-8"
 _MERGE = "application/merge-patch+json"
 _IMMUTABLE = re.compile("immutable|may not change|cannot change|updates to statefulset spec")
-_NEVER_RECREATED = (NAMESPACE, CRD, CLAIM, ("", "PersistentVolume"))
 _PATIENCE_SECONDS = 10
 
 
 def may_recreate(step: Step) -> bool:
     opted_in = dig(step.body, "metadata", "annotations", marks.RECREATE) == "true"
-    return opted_in and step.id.group_kind not in _NEVER_RECREATED
+    return opted_in and step.id.group_kind not in catalog.PRECIOUS
 
 
 class Writer:
@@ -116,7 +115,7 @@ class Writer:
                 return await self._recreate(resource, step, live)
             fields = ", ".join(sorted({str(cause.get("field")) for cause in error.causes}))
             remedy = "rename the object"
-            if step.id.group_kind not in _NEVER_RECREATED:
+            if step.id.group_kind not in catalog.PRECIOUS:
                 remedy += f', or annotate it {marks.RECREATE}: "true"'
             raise _refusal(f"{fields} cannot be changed; {remedy}") from error
         if patch := _clearing_defaults(step.body or {}, error):

@@ -1,6 +1,6 @@
 """What is known of Kubernetes' built-in kinds without asking a cluster."""
 
-from actuator.model.objects import GroupKind, ObjectId
+from actuator.model.objects import CLAIM, CRD, NAMESPACE, VOLUME, GroupKind, ObjectId
 
 _CLUSTER_SCOPED = {
     "": "Namespace Node PersistentVolume ComponentStatus",
@@ -46,6 +46,9 @@ WORKLOADS = frozenset(
         {"": "Pod ReplicationController", "apps": "DaemonSet Deployment ReplicaSet StatefulSet", "batch": "CronJob Job"}
     )
 )
+
+# Deleting one of these destroys data or other objects.
+PRECIOUS = (NAMESPACE, CRD, CLAIM, VOLUME)
 
 # A cluster makes these itself, and a copy from elsewhere would only do harm.
 NEVER_SENT = frozenset(

@@ -16,6 +16,7 @@ GroupKind = tuple[str, str]
 NAMESPACE: GroupKind = ("", "Namespace")
 SECRET: GroupKind = ("", "Secret")
 CLAIM: GroupKind = ("", "PersistentVolumeClaim")
+VOLUME: GroupKind = ("", "PersistentVolume")
 JOB: GroupKind = ("batch", "Job")
 CRD: GroupKind = ("apiextensions.k8s.io", "CustomResourceDefinition")
 AUTOSCALER: GroupKind = ("autoscaling", "HorizontalPodAutoscaler")

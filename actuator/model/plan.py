@@ -69,12 +69,15 @@ class Cause(NamedTuple):
         return self.document.at(*self.path)
 
 
+POOL_PREFIX = "/"  # starts a node pool's key among shares; no cluster's name can
+
+
 @dataclass(frozen=True)
 class Variant:
     """A manifest as one cluster gets it."""
 
     manifest: Manifest
-    # Replicas by cluster, and by node pool here under the keys "/matching" and "/other".
+    # Replicas by cluster, and by node pool on this one.
     shares: Mapping[str, int] = field(default_factory=dict)
     causes: tuple[Cause, ...] = ()
 
@@ -115,7 +118,11 @@ class Group:
         found = {}
         for member, by_cluster in self.variants.items():
             first = next((variants[0] for variants in by_cluster.values() if variants), None)
-            if first and is_workload(member) and (shares := {k: n for k, n in first.shares.items() if k[0] != "/"}):
+            if (
+                first
+                and is_workload(member)
+                and (shares := {k: n for k, n in first.shares.items() if k[0] != POOL_PREFIX})
+            ):
                 found[member.id] = shares
         return found
 

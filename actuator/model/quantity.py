@@ -46,3 +46,7 @@ def add(*parts: Resources) -> Resources:
 
 def times(resources: Resources, factor: int) -> Resources:
     return {name: amount * factor for name, amount in resources.items()}
+
+
+def at_least_zero(resources: Resources) -> Resources:
+    return {name: max(0, amount) for name, amount in resources.items()}

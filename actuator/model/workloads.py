@@ -2,7 +2,19 @@
 
 from actuator.model import catalog, marks
 from actuator.model.errors import FieldPath
-from actuator.model.objects import AUTOSCALER, CLAIM, JOB, Body, Manifest, ObjectId, api_group_of, dig, dig_map, walk
+from actuator.model.objects import (
+    AUTOSCALER,
+    CLAIM,
+    JOB,
+    VOLUME,
+    Body,
+    Manifest,
+    ObjectId,
+    api_group_of,
+    dig,
+    dig_map,
+    walk,
+)
 
 REPLICAS: FieldPath = ("spec", "replicas")
 _REPLICATED = {"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"}
@@ -32,7 +44,7 @@ def is_stateful(manifest: Manifest) -> bool:
         return any(_asks_for_storage(part) for part in walk(manifest.body.get("spec")))
     if kind in catalog.WORKLOADS:
         return any(part[key] for part in walk(manifest.body.get("spec")) for key in _VOLUMES & part.keys())
-    return kind in (CLAIM, ("", "PersistentVolume"))
+    return kind in (CLAIM, VOLUME)
 
 
 def _asks_for_storage(part: Body) -> bool:

@@ -7,7 +7,7 @@ from actuator.model import catalog, marks
 from actuator.model.errors import FieldPath, InvalidRepo
 from actuator.model.kinds import PlacementPolicy
 from actuator.model.objects import AUTOSCALER, Body, Manifest, dig, dig_map, dig_maps, put, without
-from actuator.model.plan import Cause, Variant
+from actuator.model.plan import POOL_PREFIX, Cause, Variant
 from actuator.plan.sizes import Size, resized
 
 MATCHING, OTHER = "matching", "other"
@@ -39,7 +39,7 @@ def split(variant: Variant, workload: Manifest, size: Size | None, policy: Place
     if size is None or workload.id.group_kind not in _SPLITTABLE:
         return (variant,) if manifest.id.group_kind == AUTOSCALER else (_whole(variant, size, policy),)
     sizes = {MATCHING: size.map(target.on_matching_nodes), OTHER: size.map(lambda n: n - target.on_matching_nodes(n))}
-    shares = {**variant.shares, **{f"/{pool}": part.count(manifest) for pool, part in sizes.items()}}
+    shares = {**variant.shares, **{POOL_PREFIX + pool: part.count(manifest) for pool, part in sizes.items()}}
     variants = []
     for pool, part in sizes.items():
         if half := resized(manifest, part):

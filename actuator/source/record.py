@@ -27,6 +27,7 @@ class Record(Spec):
         return f"{RECORDS}/{'-'.join(p for p in PURPOSES if p in self.problem.purposes)}.json"
 
     def encode(self) -> str:
+        """Defaults are left out to keep it small, so changing one needs a new version."""
         return '{"version":1,' + self.model_dump_json(exclude_defaults=True)[1:] + "\n"
 
 

@@ -7,13 +7,12 @@ from dataclasses import replace
 
 from actuator.model import catalog, marks
 from actuator.model.inventory import Entry
-from actuator.model.objects import CLAIM, CRD, NAMESPACE, Body, ObjectId, dig
+from actuator.model.objects import CRD, NAMESPACE, Body, ObjectId, dig
 from actuator.model.plan import Group
 from actuator.model.step import Action, Reason, Step
 from actuator.steps.ownership import is_ours, is_shared
 from actuator.steps.situation import Situation
 
-_KEPT_BY_DEFAULT = (NAMESPACE, CRD, CLAIM, ("", "PersistentVolume"))
 _SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease", marks.SYSTEM_NAMESPACE)
 
 
@@ -58,7 +57,7 @@ def _protection(entry: Entry, live: Body, owner: str) -> str:
     annotation = dig(live, "metadata", "annotations", marks.PRUNE)
     if entry.prune is False or annotation == "false":
         return f'it has {marks.PRUNE}: "false"'
-    if entry.id.group_kind in _KEPT_BY_DEFAULT and annotation != "true":
+    if entry.id.group_kind in catalog.PRECIOUS and annotation != "true":
         return f'a {entry.id.kind} goes only with {marks.PRUNE}: "true"'
     return ""
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from actuator.model import catalog, marks
 from actuator.model.inventory import Entry, Inventory
 from actuator.model.objects import JOB, NAMESPACE, Body, dig
-from actuator.model.plan import Copy, Plan, render_groups
+from actuator.model.plan import POOL_PREFIX, Copy, Plan, render_groups
 from actuator.model.step import Action, Reason, Step
 from actuator.model.workloads import REPLICAS, is_workload, replicas, replicas_field
 from actuator.steps.bodies import body_to_apply
@@ -139,8 +139,10 @@ def _falling_share(copy: Copy, entry: Entry, situation: Situation) -> Step | Non
         return None
     before = dict(old.shares) if entry.replicas else {}  # the last replicas go only once all the others run
     gainers = [key for key, share in entry.shares if key != here and share > before.get(key, 0)]
-    clusters = [key for key in gainers if key[0] != "/" and not situation.is_ready(key, copy.groups)]
-    pools = {str(copy.origin._replace(name=f"{copy.origin.name}-{key[1:]}")) for key in gainers if key[0] == "/"}
+    clusters = [key for key in gainers if key[0] != POOL_PREFIX and not situation.is_ready(key, copy.groups)]
+    pools = {
+        str(copy.origin._replace(name=f"{copy.origin.name}-{key[1:]}")) for key in gainers if key[0] == POOL_PREFIX
+    }
     pools.discard(str(copy.id))
     own = situation.reports.get(here)
     if pools and (own is None or any(item.object in pools for item in own.unhealthy)):

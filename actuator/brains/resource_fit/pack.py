@@ -2,7 +2,7 @@
 
 from actuator.brains.layout import Item, Layout, Room
 from actuator.brains.resource_fit.search import Search, restore
-from actuator.model.quantity import add
+from actuator.model.quantity import add, at_least_zero
 
 _SEARCH_STEPS = 12_000_000
 _STEPS_FOR_EACH_GROUP = 200_000
@@ -60,5 +60,5 @@ def _empty(room: Room, tenants: list[Item], rooms: list[Room], layout: Layout, s
 def _has_volume(tenants: list[Item], rooms: list[Room]) -> bool:
     """Without this, no search can succeed."""
     needed = add(*(item.requests for item in (*tenants, *(item for room in rooms for item in room.arrivals))))
-    free = add(*({k: max(0, n) for k, n in free.items()} for room in rooms for free in room.ledger.free))
+    free = add(*(at_least_zero(free) for room in rooms for free in room.ledger.free))
     return all(free.get(name, 0) >= amount for name, amount in needed.items())

@@ -19,7 +19,7 @@ def place(layout: Layout) -> None:
         lambda: _greedy(layout, sorted(items, key=lambda item: item.size)),
         lambda: [first_fit(item) for item in items],
     ]
-    placeable = [item for item in items if any(room.find_seats(item) is not None for room in item.tiers)]
+    placeable = [item for item in items if any(room.fits(item) for room in item.tiers)]
     results = []
     for attempt in attempts:
         attempt()
@@ -44,7 +44,7 @@ def _greedy(layout: Layout, items: list[Item]) -> None:
                 return item.tiers[room], not (room.residents or room.arrivals), rank[room]
             return item.tiers[room], not loads.is_known(room), loads.of(room, item)
 
-        roomy = [room for room in item.tiers if (room.total - item.packed) & layout.guard == layout.guard]
+        roomy = [room for room in item.tiers if room.has_volume_for(item)]
         for room in sorted(roomy, key=preference):
             if room.try_take(item):
                 loads.shift(item, item.home, room)

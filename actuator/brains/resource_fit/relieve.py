@@ -43,7 +43,7 @@ def _source(room: Room) -> _Source | None:
     able = [
         item
         for item in room.residents
-        if item.movable and any(other is not room and other.find_seats(item) is not None for other in item.tiers)
+        if item.movable and any(other is not room and other.fits(item) for other in item.tiers)
     ]
     # Where not enough can leave, sending a healthy group away would start no pod.
     hopeless = {cell for cell, n in overload.items() if sum(taken[item.group.name][cell] for item in able) < n}
