@@ -30,7 +30,7 @@ installs:
 	git clone --quiet . "$$scratch/clone"; cd "$$scratch"; $(PYTHON) -m venv venv; \
 	pip="venv/bin/pip --quiet --disable-pip-version-check"; \
 	$$pip wheel --no-deps --wheel-dir dist ./clone; \
-	for package in "$$(echo dist/*.whl)[sandbox]" "gitops-actuator[sandbox] @ git+file://$$scratch/clone"; do \
+	for package in "$$(echo dist/*.whl)[sandbox]" "git+file://$$scratch/clone"; do \
 	  $$pip install --constraint clone/requirements.lock "$$package"; \
 	  venv/bin/actuator demo | grep "delete Deployment forecast/bakery"; \
 	  $$pip uninstall --yes gitops-actuator; \

@@ -16,7 +16,7 @@ from actuator.model.errors import Failure
 from actuator.sandbox.programs import NEEDS_EXTRA, find_programs
 from actuator.sandbox.shape import ClusterShape
 
-ORDER, READY, LOCK = "order.json", "ready", "supervisor.lock"
+ORDER, READY, FAILURE, LOCK = "order.json", "ready", "failure", "supervisor.lock"
 
 
 def up(folder: Path, clusters: Sequence[ClusterShape], tied: bool) -> None:
@@ -34,7 +34,8 @@ def up(folder: Path, clusters: Sequence[ClusterShape], tied: bool) -> None:
         lock.write(str(supervisor.pid))
     while not (folder / READY).exists():
         if supervisor.poll() is not None:
-            said = (folder / "supervisor.log").read_text().strip()[-1000:]
+            file = folder / FAILURE if (folder / FAILURE).exists() else folder / "supervisor.log"
+            said = file.read_text().strip()[-1000:]
             raise Failure(f"the sandbox did not start: {said}")
         time.sleep(0.1)
 

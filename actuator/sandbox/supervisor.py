@@ -1,6 +1,7 @@
 """The process that runs a local sandbox. Its children share its process group, and all end together."""
 
 import asyncio
+import itertools
 import json
 import os
 import signal
@@ -13,10 +14,12 @@ from actuator.cluster.api import Api
 from actuator.model.errors import Failure
 from actuator.sandbox import nodes
 from actuator.sandbox.control_plane import ETCD, ControlPlane, kubeconfig
-from actuator.sandbox.local import LOCK, ORDER, READY
+from actuator.sandbox.local import FAILURE, LOCK, ORDER, READY
 from actuator.sandbox.shape import ClusterShape
 
 _START_SECONDS = 300
+# On a busy machine the controller manager gives up on its API server after ten seconds, and needs another go.
+_STARTS = 6
 
 
 class Supervisor:
@@ -59,7 +62,7 @@ class Supervisor:
 
     async def _restarting(self, stem: Path, command: list[str]) -> None:
         log = stem.with_suffix(".log")
-        while True:
+        for start in itertools.count(1):
             with log.open("ab") as output:
                 # Children hold the lock too, so that `down` finds them even if this process was killed.
                 process = await asyncio.create_subprocess_exec(
@@ -67,9 +70,9 @@ class Supervisor:
                 )
             stem.with_suffix(".pid").write_text(str(process.pid))
             await process.wait()
-            if not self._ready:
+            if not self._ready and start == _STARTS:
                 raise Failure(f"{stem.name} ended: {log.read_text(errors='replace').strip()[-500:]}")
-            await asyncio.sleep(1)
+            await asyncio.sleep(0.5)
 
     async def _watch_parent(self) -> None:
         while (self._folder / LOCK).exists():
@@ -97,7 +100,7 @@ def main() -> None:
     try:
         asyncio.run(Supervisor(Path(sys.argv[1])).run())
     except* (Failure, OSError) as errors:
-        print(str(errors.exceptions[0]) or f"it was not ready in {_START_SECONDS} s", flush=True)
+        Path(sys.argv[1], FAILURE).write_text(str(errors.exceptions[0]) or f"it was not ready in {_START_SECONDS} s")
     except* Exception:  # noqa: BLE001
         traceback.print_exc()
     finally:
