@@ -25,7 +25,7 @@ from actuator.reconcile.release import Releases
 from actuator.source.checkout import LocalCheckout, open_checkout
 from actuator.views.plan import show_warnings
 from actuator.views.status import show_status, status_json
-from actuator.views.sync import outcome_json, show_outcomes, show_unhealthy
+from actuator.views.sync import outcome_json, pending_json, show_outcomes, show_unhealthy
 from actuator.views.terminal import say, say_json
 
 
@@ -57,11 +57,11 @@ def sync(
     access = Access(kubeconfig, request_timeout, status_repo)
     outcomes = access.sync(releases, release, target, options, timeout if wait else None)
     if output == "json":
-        pending = [{"group": str(group.id), "why": group.pending} for group in release.plan.pending]
+        pending = pending_json(release.plan)
         say_json({"commit": release.commit, "clusters": list(map(outcome_json, outcomes)), "pending": pending})
     else:
         show_unhealthy(outcomes if wait else ())
-        show_outcomes(outcomes, release.plan, dry_run, every_object=dry_run)
+        show_outcomes(outcomes, release.plan, dry_run)
     if any(outcome.failed for outcome in outcomes):
         raise typer.Exit(1)
     if release.plan.pending or any(o.waits or o.holds or (wait and not o.healthy) for o in outcomes):

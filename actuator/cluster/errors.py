@@ -19,3 +19,8 @@ class Refused(Failure):
         super().__init__(str(answer.get("message") or f"the API server answered {status}"))
         self.status = status
         self.causes = dig_maps(answer, "details", "causes")
+
+
+def refusal(message: str) -> Refused:
+    """One object is refused by us, in our own words, and not by the server."""
+    return Refused(0, {"message": message})

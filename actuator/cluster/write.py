@@ -6,7 +6,7 @@ import re
 
 from actuator.cluster.api import Api
 from actuator.cluster.discovery import Discovery, Resource
-from actuator.cluster.errors import Refused
+from actuator.cluster.errors import Refused, refusal
 from actuator.model import catalog, marks
 from actuator.model.objects import SECRET, Body, ObjectId, dig, dig_map, put
 from actuator.model.step import Step
@@ -74,10 +74,10 @@ class Writer:
     async def _resource(self, object_id: ObjectId, api_version: str) -> Resource:
         resource = await self._discovery.find(api_version, object_id.kind)
         if resource is None:
-            raise _refusal(f"the cluster has no kind {object_id.kind} in {api_version}; place its CRD there too")
+            raise refusal(f"the cluster has no kind {object_id.kind} in {api_version}; place its CRD there too")
         if resource.namespaced != bool(object_id.namespace):
             remedy = "give it a namespace" if resource.namespaced else "remove its namespace"
-            raise _refusal(f"the cluster has this kind in another scope; {remedy}, or commit its CRD")
+            raise refusal(f"the cluster has this kind in another scope; {remedy}, or commit its CRD")
         return resource
 
     async def _apply(self, resource: Resource, step: Step) -> Body:
@@ -117,7 +117,7 @@ class Writer:
             remedy = "rename the object"
             if step.id.group_kind not in catalog.PRECIOUS:
                 remedy += f', or annotate it {marks.RECREATE}: "true"'
-            raise _refusal(f"{fields} cannot be changed; {remedy}") from error
+            raise refusal(f"{fields} cannot be changed; {remedy}") from error
         if patch := _clearing_defaults(step.body or {}, error):
             await self._merge(resource, step, patch)
             return await self._apply(resource, step)
@@ -135,7 +135,7 @@ class Writer:
             if await self._api.get(resource.path_of(step.id)) is None:
                 return await self._apply(resource, step)
             await asyncio.sleep(0.1)
-        raise _refusal("the old object is still terminating; the next sync creates the new one")
+        raise refusal("the old object is still terminating; the next sync creates the new one")
 
 
 def _clearing_defaults(body: Body, error: Refused) -> Body:
@@ -151,13 +151,9 @@ def _clearing_defaults(body: Body, error: Refused) -> Body:
     return patch
 
 
-def _refusal(message: str) -> Refused:
-    return Refused(0, {"message": message})
-
-
 def _without_values(error: Refused) -> Refused:
     if error.status == 0:
         return error
     fields = ", ".join(f"{cause.get('field')}: {cause.get('reason')}" for cause in error.causes)
     remedy = "check our rights and the namespace" if error.status in (403, 404) else "check that data is base64"
-    return _refusal(f"the API server answered {error.status}, in words that may quote the Secret; {fields or remedy}")
+    return refusal(f"the API server answered {error.status}, in words that may quote the Secret; {fields or remedy}")

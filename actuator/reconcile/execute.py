@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from actuator.cluster.concurrency import for_each
-from actuator.cluster.errors import Refused
+from actuator.cluster.errors import Refused, refusal
 from actuator.cluster.inventory import other_inventories, write_inventory
 from actuator.cluster.write import Writer, may_recreate
 from actuator.model import catalog
@@ -73,7 +73,7 @@ class Execution:
     async def _delete(self, step: Step) -> None:
         assert step.entry is not None
         if why := await self._reason_to_stay(step):
-            raise Refused(0, {"message": why})
+            raise refusal(why)
         if terminating := await self._writer.delete(step.id, step.entry.api_version, step.entry.uid):
             self._objects[step.id] = terminating
         else:

@@ -47,7 +47,7 @@ class Reports:
     async def _read(self, name: str, release: Release) -> Report:
         if self._status_repo and self.is_remote(name, release):
             report = await asyncio.to_thread(self._status_repo.read, release.owner, name)
-            if (age := time.time() - report.time.timestamp()) > report.valid_seconds or age < -report.valid_seconds:
+            if abs(time.time() - report.time.timestamp()) > report.valid_seconds:
                 raise Silent(f"its agent's last report, of {report.time:%Y-%m-%d %H:%M:%S} UTC, is stale")
             return report
         api, stored = await self._inventory(name, release)

@@ -151,42 +151,42 @@ class _ClusterPass:
             for step in steps(release.plan, state.inventory, state.live, self._reports, approvals, release.commit)
         ]
 
-    def _writes(self, todo: list[Step]) -> list[Step]:
+    def _writes(self, planned: list[Step]) -> list[Step]:
         """Each object is written at most once in a pass."""
         tried = {step.id for step in self._outcome.done} | self._outcome.refused.keys()
-        return [step for step in todo if step.writes and step.id not in tried]
+        return [step for step in planned if step.writes and step.id not in tried]
 
-    def _has_work(self, todo: list[Step]) -> bool:
+    def _has_work(self, planned: list[Step]) -> bool:
         if self._options.dry_run or self._release.plan.clusters[self._name].paused:
             return False
-        if self._writes(todo):
+        if self._writes(planned):
             return True
         entries = self._state.stored.inventory.entries
-        settled = [replace(s, action=Action.KEEP, entry=entries.get(s.id)) if s.writes else s for s in todo]
+        settled = [replace(s, action=Action.KEEP, entry=entries.get(s.id)) if s.writes else s for s in planned]
         return intended(self._state, settled, self._release.commit) != self._state.stored.inventory
 
     async def _advance(self) -> None:
         """Writes until nothing more can be done with the reports at hand."""
-        todo = self._steps()
-        if self._has_work(todo):
+        planned = self._steps()
+        if self._has_work(planned):
             async with holding_lease(self._state.api, self._options.lease_seconds):
-                todo = await self._write(todo)
+                planned = await self._write(planned)
         outcome = self._outcome
-        outcome.left = [step for step in todo if step.id not in outcome.refused]
-        outcome.refused |= {step.id: step.detail for step in todo if step.reason is Reason.UNREADABLE}
+        outcome.left = [step for step in planned if step.id not in outcome.refused]
+        outcome.refused |= {step.id: step.detail for step in planned if step.reason is Reason.UNREADABLE}
         outcome.report = self._own.model_copy(update={"notices": notices(outcome.left)})
 
-    async def _write(self, todo: list[Step]) -> list[Step]:
+    async def _write(self, planned: list[Step]) -> list[Step]:
         state, release = self._state, self._release
         stored = await read_inventory(state.api, release.owner, self._name, state.stored)
         await self._check(stored)
         if stored is not state.stored:  # someone wrote before we had the Lease, so all that we know is stale
             self._state = await State.read(state.api, self._name, stored, release.plan)
             self._reports.clear()
-            todo = self._steps()
-        while self._has_work(todo):
+            planned = self._steps()
+        while self._has_work(planned):
             execution = Execution(self._state, self._outcome, self._reconciler.progress)
-            await execution.run(intended(self._state, todo, release.commit), self._writes(todo))
-            self._outcome.done += [step for step in todo if step.reason is Reason.DISOWNED]
-            todo = self._steps()
-        return todo
+            await execution.run(intended(self._state, planned, release.commit), self._writes(planned))
+            self._outcome.done += [step for step in planned if step.reason is Reason.DISOWNED]
+            planned = self._steps()
+        return planned

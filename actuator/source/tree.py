@@ -60,9 +60,9 @@ class Tree(ABC):
 
     def find(self, folder: str, relative: str) -> tuple[str, Type]:
         """Follows `..` and links from a folder to a file or folder."""
-        parts, todo, links, kind = folder.split("/") if folder else [], _steps(relative), 0, Type.FOLDER
-        while todo:
-            name = todo.pop()
+        parts, remaining, links, kind = folder.split("/") if folder else [], _steps(relative), 0, Type.FOLDER
+        while remaining:
+            name = remaining.pop()
             if kind is not Type.FOLDER:
                 raise Unreadable("it does not exist", "correct the path")
             if name == "..":
@@ -74,7 +74,7 @@ class Tree(ABC):
             if kind is Type.LINK:
                 if (links := links + 1) > _MOST_LINKS:
                     raise Unreadable("its links form a loop", "remove one of them")
-                todo += _steps(os.fsdecode(self._content("/".join([*parts, name]))))
+                remaining += _steps(os.fsdecode(self._content("/".join([*parts, name]))))
                 kind = Type.FOLDER
             else:
                 parts.append(name)

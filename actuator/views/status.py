@@ -6,7 +6,7 @@ from actuator.model.objects import Body
 from actuator.model.step import Action, Reason
 from actuator.reconcile.outcome import Outcome
 from actuator.reconcile.release import Release
-from actuator.views.sync import outcome_json, show_details, show_pending, show_unhealthy, state_of
+from actuator.views.sync import outcome_json, pending_json, show_details, show_pending, show_unhealthy, state_of
 from actuator.views.terminal import say, say_table
 
 
@@ -48,5 +48,5 @@ def show_status(outcomes: Sequence[Outcome], release: Release) -> None:
 
 def status_json(outcomes: Sequence[Outcome], release: Release) -> Body:
     clusters = [outcome_json(o) | {"state": _state(o, release), "counts": counts(o)} for o in outcomes]
-    pending = [{"group": str(group.id), "why": group.pending} for group in release.plan.pending]
+    pending = pending_json(release.plan)
     return {"commit": release.commit, "clusters": clusters, "pending": pending}

@@ -26,9 +26,9 @@ def state_of(outcome: Outcome) -> str:
     return "healthy" if outcome.healthy else "not yet healthy"
 
 
-def show_outcomes(outcomes: Sequence[Outcome], plan: Plan, dry_run: bool, every_object: bool) -> None:
+def show_outcomes(outcomes: Sequence[Outcome], plan: Plan, dry_run: bool) -> None:
     for outcome in outcomes:
-        show_details(outcome, None if every_object else 3)
+        show_details(outcome, None if dry_run else 3)
     show_pending(plan)
     say()
     verbs = ["to apply", "to delete"] if dry_run else ["applied", "deleted"]
@@ -38,6 +38,10 @@ def show_outcomes(outcomes: Sequence[Outcome], plan: Plan, dry_run: bool, every_
 def show_pending(plan: Plan) -> None:
     for group in plan.pending:
         say(f"pending: {group.id}: {group.pending}", "yellow")
+
+
+def pending_json(plan: Plan) -> list[Body]:
+    return [{"group": str(group.id), "why": group.pending} for group in plan.pending]
 
 
 def _row(outcome: Outcome) -> list[object]:
