@@ -181,7 +181,7 @@ class _Cluster:
         components = texts(spec, "components")
         if spec.get("ignoreMissingComponents"):
             components = [name for name in components if self.workspace.files(joined(path, name))]
-        patches = [*dig_maps(spec, "patches")]
+        patches = dig_maps(spec, "patches")
         patches += [{"patch": json.dumps(patch)} for patch in dig_maps(spec, "patchesStrategicMerge")]
         patches += [item | {"patch": json.dumps(item.get("patch"))} for item in dig_maps(spec, "patchesJson6902")]
         options = {

@@ -99,7 +99,7 @@ class Chart:
 class ChartReader:
     """Reads the charts of one tree."""
 
-    def __init__(self, tree: Tree, with_archives: bool = True) -> None:
+    def __init__(self, tree: Tree, with_archives: bool) -> None:
         self._tree, self._with_archives = tree, with_archives
 
     @cached_property

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from actuator.model.errors import InvalidRepo, Position
 from actuator.model.objects import Manifest, dig
-from actuator.source.load.inputs import InputFiles, read_documents, read_settings
+from actuator.source.load.inputs import SUFFIXES, InputFiles, read_documents, read_settings
 from actuator.source.tree import Tree, Unreadable
 from actuator.source.yaml.parse import Document
 
@@ -15,7 +15,7 @@ def read_build_inputs(tree: Tree) -> dict[Position, list[Document]]:
     for build, source in InputFiles(tree, read_settings(tree)).builds:
         documents = found[build.where] = []
         for path in dict.fromkeys(build.files.values()):
-            if path.lower().endswith((".yaml", ".yml", ".json")):
+            if path.lower().endswith(SUFFIXES):
                 with suppress(InvalidRepo, Unreadable):  # a generator's data need not parse
                     documents += read_documents(tree, path, source.vars)
     return found

@@ -20,6 +20,8 @@ from actuator.source.yaml.parse import Document, decode, parse
 from actuator.source.yaml.placeholders import FLATTENED_LINK, is_flattened_folder_link, read_yaml
 from actuator.source.yaml.validate import validate
 
+SUFFIXES = (".yaml", ".yml", ".json")
+
 
 def read_documents(tree: Tree, path: str, variables: Mapping[str, str] | None = None) -> list[Document]:
     """Return the documents of one file, with these variables filled in."""
@@ -93,7 +95,7 @@ class InputFiles:
         if not self.diagnostics.errors and not self.tenant_errors:  # otherwise it is not known what is included
             folders = {build.folder for build, _ in self.builds}
             read = {*self.indirect, *folders, *(path for path, _ in self.files)}
-            self.diagnostics.warnings += sorted(set(unread_warnings(self.tree, folders, read)))
+            self.diagnostics.warnings += sorted(set(_unread_warnings(self.tree, folders, read)))
         # What a tenant builds on is still read for the platform, or a tenant could have that pruned.
         inside = {(s.tenant, path) for b, s in self.builds for path in {*b.folders, *b.files.values()} - named}
         if inside:
@@ -193,11 +195,7 @@ class InputFiles:
             self.add_errors(source.tenant, *error.errors)
 
 
-SUFFIXES = (".yaml", ".yml", ".json")
-_UNREAD_REMEDY = "include it there, name {path} under sources in actuator.yaml, or move it into a dot-folder"
-
-
-def unread_warnings(tree: Tree, folders: Iterable[str], read: Set[str]) -> Iterator[Diagnostic]:
+def _unread_warnings(tree: Tree, folders: Iterable[str], read: Set[str]) -> Iterator[Diagnostic]:
     """Yield a warning for each build and manifest that lies unread in these builds' folders.
 
     A kustomization speaks for its whole folder, so what it leaves out is not deployed. That is easy to do by mistake.
@@ -242,6 +240,5 @@ def _holds_objects(tree: Tree, path: str) -> bool:
 
 
 def _warning(file: str, path: str, outer: str) -> Diagnostic:
-    return Position(file).diagnostic(
-        (), f"it is never read, because {outer} does not include it", _UNREAD_REMEDY.format(path=path)
-    )
+    remedy = f"include it there, name {path} under sources in actuator.yaml, or move it into a dot-folder"
+    return Position(file).diagnostic((), f"it is never read, because {outer} does not include it", remedy)
