@@ -146,7 +146,8 @@ class _Vendoring:
         old = self.lock.find(ref)
         if old is None or old.digest != pin.digest:
             folder.write_archive(self.root, pin, archive)
-            return State.UPDATED if old or _same_chart(ref, self.unasked) else State.ADDED, pin
+            state = State.UPDATED if old or _same_chart(ref, self.unasked) else State.ADDED
+            return state, pin
         # The old pin stays even if its branch has moved on, since the chart is the same.
         if _damage(self.tree, old):
             folder.write_archive(self.root, old, archive)

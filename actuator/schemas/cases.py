@@ -99,7 +99,9 @@ def _of_group(group: Group) -> Iterator[ObjectForm]:
             continue
         alike: dict[str, tuple[Variant, list[str]]] = {}
         for name, variants in by_cluster.items():
-            for variant in variants if name in clusters or not clusters else ():
+            if clusters and name not in clusters:
+                continue
+            for variant in variants:
                 alike.setdefault(variant.manifest.hash, (variant, []))[1].append(name)
         for variant, names in alike.values():
             yield ObjectForm(member, variant, clusters.intersection(names), is_placed)

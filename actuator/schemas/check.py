@@ -217,7 +217,9 @@ def _wrong_type(schema: Schema, value: Any) -> tuple[str, str]:
         return problem, "give it a value, or remove it"
     if str in types and not isinstance(value, dict | list):
         return problem, "quote it"
-    if isinstance(value, str) and (value in ("true", "false") if bool in types else int in types and value.isdigit()):
+    is_quoted_boolean = bool in types and value in ("true", "false")
+    is_quoted_number = int in types and isinstance(value, str) and value.isdigit()
+    if is_quoted_boolean or is_quoted_number:
         return problem, "remove the quotes"
     return problem, "start each item with a dash" if list in types else "correct it"
 

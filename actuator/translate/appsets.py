@@ -79,7 +79,8 @@ def _parameters(appset: Found, generator: Body, destinations: Sequence[Destinati
             part: text_map(secret.body if secret else {}, "metadata", part) for part in ("labels", "annotations")
         }
         # Argo CD's own cluster has no Secret unless one was made for it, and then no selector finds it.
-        if selector.matches(metadata["labels"]) if secret else selector.is_empty:
+        is_selected = selector.matches(metadata["labels"]) if secret else selector.is_empty
+        if is_selected:
             normalized = re.sub("[^-a-z0-9.]", "-", name.lower()).strip("-.")
             parameters = {
                 "name": name,

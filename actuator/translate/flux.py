@@ -306,7 +306,9 @@ class _Cluster:
 
     def _note_ignore_files(self, app: App) -> None:
         """Remark on each .sourceignore that may hide some of a plain folder's files from Flux."""
-        for path in self.workspace.files("") if app.listing else ():
+        if not app.listing:
+            return
+        for path in self.workspace.files(""):
             folder, name = posixpath.split(path)
             if name == ".sourceignore" and (is_inside(app.path, folder) or is_inside(folder, app.path)):
                 problem = f"{path} is not heeded, so all that is in {app.path or '.'} is read"

@@ -75,8 +75,10 @@ def render_chart(program: str, files: Files, request: RenderRequest) -> Output:
 def _with_local_schemas(files: Files, is_validated: bool) -> tuple[Files, tuple[str, ...]]:
     """Return the files with only those schemas that are complete in themselves, and the paths of the others."""
     kept = {path: content for path, content in files.items() if not _SCHEMA.fullmatch(path)}
+    if not is_validated:
+        return kept, ()
     unchecked = []
-    for path in sorted(files.keys() - kept.keys()) if is_validated else ():
+    for path in sorted(files.keys() - kept.keys()):
         try:
             schema = json.loads(files[path].strip() or b"{}")
             if any(map(_refers_outside, walk(schema))):

@@ -74,7 +74,8 @@ class Chart:
             raise InvalidValue(f"its archive has no {CHART_FILE}", "run actuator vendor again")
         if not files.keys().isdisjoint(_folders_of(files)):
             raise InvalidValue("it has a file and a folder of the same name", "use another version of the chart")
-        if contents := list(self._values_files_in(files)) if self.archive else self.values_files:
+        contents = list(self._values_files_in(files)) if self.archive else self.values_files
+        if contents:
             merged: Body = {}
             for content in contents:
                 if (values := parse_values(content)) is None:

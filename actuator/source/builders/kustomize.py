@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from actuator.model.errors import Failure, FieldPath, InvalidRepo, Position
+from actuator.model.objects import dig_map
 from actuator.model.sops import CIPHERTEXT_START
 from actuator.model.words import suggest
 from actuator.source.builders.base import Build
@@ -93,7 +94,7 @@ class Kustomization(Build):
 
     def _check(self, folder: str, document: Document) -> None:
         value, where = document
-        for name in value if isinstance(value, dict) else ():
+        for name in dig_map(value):
             if name.lower().startswith("helm"):
                 raise InvalidRepo(where.diagnostic((name,), *_HELM))
             if name not in _FIELDS:
@@ -131,7 +132,7 @@ class Kustomization(Build):
         seen.add(real)
         self.folders.add(real)
         for value, inner in self._documents(self._file(named, name, where, path)):
-            for field in value if isinstance(value, dict) else ():
+            for field in dig_map(value):
                 if field not in _PLUGIN_FOLDER_FIELDS:
                     problem = "a folder of plugins can only list them"
                     raise InvalidRepo(inner.diagnostic((field,), problem, "make the change in the plugin's own file"))
@@ -189,12 +190,13 @@ class Kustomization(Build):
             raise InvalidRepo(where.diagnostic(path, "remote inputs are refused", "commit a copy, and name that"))
         named = posixpath.normpath(posixpath.join(folder, text))
         try:
-            return "" if named == "." else named, *self.tree.find("", named)
+            real, kind = self.tree.find("", named)
         except Unreadable as error:
             # A literal that is written under a generator's files or envs would be shown.
             may_be_value = "files" in path or "=" in text
             problem = error.problem if may_be_value else f"{text}: {error.problem}"
             raise InvalidRepo(where.diagnostic(path, problem, error.remedy)) from None
+        return ("" if named == "." else named), real, kind
 
     def _file(self, folder: str, text: str, where: Position, path: FieldPath) -> str:
         named, real, kind = self._find(folder, text, where, path)

@@ -106,7 +106,9 @@ class Decryptor:
         decrypted = without(secret, sops.BLOCK)
         if not any(ciphertext.values()):
             return decrypted
-        block, services = secret[sops.BLOCK], () if tenant else services
+        if tenant:
+            services = ()  # only its own key file may open a tenant's Secret
+        block = secret[sops.BLOCK]
         document = json.dumps({**ciphertext, sops.BLOCK: _allowed_block(block, services)}, sort_keys=True)
         if tenant:
             run = partial(_run_sops_for_tenant, document, tenant, tenant_keys)

@@ -45,7 +45,7 @@ def find_branch(git: Git, name: str) -> str | None:
 def split_revision(revision: str) -> tuple[str, str]:
     """Return the name that a revision starts from, and the steps from there: main and ~2 for main~2."""
     name = _NAME.findall(revision)[0]
-    return "HEAD" if name == "@" else name, revision.removeprefix(name)
+    return ("HEAD" if name == "@" else name), revision.removeprefix(name)
 
 
 def find_revision(git: Git, revision: str) -> str | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from actuator.model import catalog
-from actuator.model.errors import Diagnostics, InvalidRepo, InvalidValue, Position
+from actuator.model.errors import Diagnostics, FieldPath, InvalidRepo, InvalidValue, Position
 from actuator.model.helm import HELM_RELEASE, ChartChoice, ChartRef, Model, Rendered, RenderRequest, release_app
 from actuator.model.kinds.own import Source
 from actuator.model.objects import CRD, Body, Manifest, dig, put
@@ -29,11 +29,13 @@ from actuator.source.yaml.validate import validate
 
 _FORMAT = 1  # of what is cached; raise it with any change to what a request renders to
 _MOST_AT_ONCE = 8
-_TEXT_MAPS = (
-    *((*top, "metadata", name) for top in ((), ("spec", "template")) for name in ("labels", "annotations")),
-    ("data",),
-    ("stringData",),
+_METADATA_MAPS = (
+    ("metadata", "labels"),
+    ("metadata", "annotations"),
+    ("spec", "template", "metadata", "labels"),
+    ("spec", "template", "metadata", "annotations"),
 )
+_DATA_MAPS = (("data",), ("stringData",))
 
 
 class TreeRenderer:
@@ -193,7 +195,10 @@ def _checked(documents: list[Any], request: RenderRequest, diagnostics: Diagnost
 
 def _with_empty_texts(value: Any) -> Any:
     """Return a document with "" for each label, annotation or data key that has no value, as Helm installs it."""
-    for path in _TEXT_MAPS if dig(value, "kind") in ("ConfigMap", "Secret") else _TEXT_MAPS[:-2]:
+    paths: list[FieldPath] = [*_METADATA_MAPS]
+    if dig(value, "kind") in ("ConfigMap", "Secret"):
+        paths += _DATA_MAPS
+    for path in paths:
         found = dig(value, *path)
         if isinstance(found, dict) and None in found.values():
             value = put(value, path, {key: "" if text is None else text for key, text in found.items()})

@@ -46,8 +46,9 @@ def without_server_fields(body: Body) -> Body:
     for name in dig_map(metadata, "annotations"):
         if name.startswith(_SERVER_ANNOTATIONS):
             body = without(body, "metadata", "annotations", name)
-    for name in _SERVER_SPEC.get(body["kind"], ()) if body["apiVersion"] == "v1" else ():
-        body = without(body, "spec", name)
+    if body["apiVersion"] == "v1":
+        for name in _SERVER_SPEC.get(body["kind"], ()):
+            body = without(body, "spec", name)
     body = without(body, "metadata", "labels", well_known.OWNER)
     match body["apiVersion"], body["kind"]:
         case "v1", "Service":

@@ -33,10 +33,12 @@ def _source_errors(settings: Settings, where: Position) -> Iterator[Diagnostic]:
     others = [(path, PLATFORM) for path in (SETTINGS_FILE, DECISIONS, LOCK_FILE)]
     others += [(source.path, source.tenant) for source in sources]
     for number, source in enumerate(sources):
-        if source.tenant and source.tenant not in settings.tenants:
+        if not source.tenant:
+            continue
+        if source.tenant not in settings.tenants:
             remedy = suggest(source.tenant, settings.tenants, "add it under tenants")
             yield where.diagnostic(("sources", number, "tenant"), f"there is no tenant {source.tenant}", remedy)
-        for path, owner in others if source.tenant else ():
+        for path, owner in others:
             if owner != source.tenant and is_within(path, source.path):
                 problem = f"it holds {path}, which belongs to {describe(owner)}"
                 yield where.diagnostic(("sources", number, "path"), problem, "give the tenant a folder of its own")
