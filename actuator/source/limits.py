@@ -7,6 +7,6 @@ BUILD_ALIAS_CHARACTERS = 1_000_000  # the same for all the inputs of one build, 
 VALUE_CHARACTERS = 16  # the least that a value counts as
 VARIABLE_CHARACTERS = 8_000_000  # that variables may add to one file
 OBJECTS = 500_000
-BUILD_SECONDS = 120  # for one run of an outside program
+BUILD_SECONDS = 120  # for one run of kustomize or helm template
 CHART_BYTES = 100 * 2**20  # unpacked, with its subcharts; helm has the same limit
 CHART_FILES = 20_000

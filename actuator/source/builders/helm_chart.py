@@ -53,7 +53,7 @@ class Chart:
 
     choice: ChartChoice
     files: Files = field(default_factory=dict)  # of a folder
-    archive: bytes = b""  # or else
+    archive: bytes = b""  # of a vendored chart, which has no `files`
     values_files: list[bytes] = field(default_factory=list)  # of a folder, since they may lie outside it
     inputs: set[str] = field(default_factory=set)  # the repo's files that it was read from
     remote: list[ChartRef] = field(default_factory=list)  # it, or its dependencies

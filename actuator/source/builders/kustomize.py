@@ -238,7 +238,10 @@ class Kustomization(Build):
         return content
 
     def _check_encrypted(self, path: str, content: bytes) -> None:
-        """Raise InvalidRepo unless a file's ciphertext is in Secrets that are resources. The output has no lines."""
+        """Raise InvalidRepo unless a file's ciphertext is in Secrets that are resources.
+
+        The inputs are checked, because a fault in the output could not be traced to a line.
+        """
         file = self.tree.shown(path)
         # A generator would hide it inside a value, and a patch would mix two files' keys.
         if path in self._other_inputs:

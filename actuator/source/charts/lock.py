@@ -78,7 +78,7 @@ class Lock:
         self.pins = {pin.request: pin for pin in pins}
 
     def find(self, ref: ChartRef) -> Pin | None:
-        """Return the pin of a chart, or None if it is not vendored. Its `digest` suits a cache key."""
+        """Return the pin of a chart, or None if it is not vendored."""
         return self.pins.get(request_of(ref))
 
     def encode(self) -> str:

@@ -59,7 +59,10 @@ class Remote:
         self._run(git, "fetch", *options, refs=refspecs)
 
     def push(self, git: Git, commit: str, ref: str, replacing: str | None = None) -> None:
-        """Fast-forward a ref; or, given `replacing`, swap exactly that commit ("" for none) for this one."""
+        """Fast-forward a ref; or, given `replacing`, swap exactly that commit ("" for none) for this one.
+
+        A + before `commit` forces the push, as in any refspec.
+        """
         lease = [] if replacing is None else [f"--force-with-lease={ref}:{replacing}"]
         self._run(git, "push", "--quiet", *lease, refs=(f"{commit}:{ref}",))
 

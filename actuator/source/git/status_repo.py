@@ -34,7 +34,10 @@ class StatusRepo:
         return self._mirror.remote.url
 
     def _fetch_unless_fresh(self) -> None:
-        """A failure stays fresh too, so that those who have queued behind a dead remote do not each wait for it."""
+        """Fetch, unless that has just been tried. Raises the last fetch's Failure.
+
+        A failure is reused too, so that threads that have queued behind a dead remote do not each wait for it.
+        """
         if self._fetched is None or time.monotonic() - self._fetched > _FRESH_SECONDS:
             try:
                 self._mirror.fetch()

@@ -103,7 +103,7 @@ class InputFiles:
             self.builds = [item for item in self.builds if (item[1].tenant, item[0].folder) not in inside]
 
     def _paths_of_tenants(self) -> set[str]:
-        """Return what a source that lies around it passes over, even if the tenant cannot read it just now."""
+        """Return the tenants' sources and `reads`. An enclosing source passes over them, even if they are faulty."""
         paths = [source.path for source in self.settings.sources or () if source.tenant]
         paths += [path for tenant in self.settings.tenants.values() for path in tenant.reads]
         return {posixpath.normpath(posixpath.join(self.tree.root, path)) for path in paths}

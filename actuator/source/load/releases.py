@@ -49,7 +49,7 @@ class TreeRenderer:
         self.crds: list[Body] = []  # that the charts have rendered
 
     def _chart_reader(self, with_archives: bool) -> Callable[[str, ChartChoice], Chart]:
-        """Return a function that reads a chart for a tenant, from the files that this may read."""
+        """Return a function that reads a chart for a tenant, from the files that the tenant may read."""
         reader = cache(lambda tenant: ChartReader(as_seen_by(self._tree, self._repo.settings, tenant), with_archives))
         return cache(lambda tenant, choice: reader(tenant).read(choice))
 
