@@ -253,6 +253,22 @@ def test_a_breach_freezes_its_tenant_alone(teams, before, name):
     assert not any(manifest.tenant == "shop" for manifest in plan.manifests)
 
 
+def test_a_tenants_crd_does_not_change_the_scope_of_what_another_renders(repo, helm):
+    widget = obj("example.com/v1", "Widget", "ledger", "pay")
+    rendering = {
+        "platform/crd.yaml": crd("example.com"),
+        "pay/place.yaml": everything(1) | {"metadata": {"name": "pay"}},
+        "pay/release.yaml": release("app", "pay", "./charts/widgets"),
+        **in_folder("charts/widgets", chart("widgets", templates={"all.yaml": as_yaml([widget])})),
+    }
+    expected = of_others(plan_of(write(repo, files() | rendering)).complete())
+    assert "Widget pay/ledger" in {str(object_id) for _, object_id, _ in expected}
+    plan = plan_of(write(repo, {X: crd("example.com", scope="Cluster")}))
+    assert list(plan.frozen_tenants) == ["shop"]
+    # The shop's implicit Namespace has no tenant, and leaves the plan with the shop.
+    assert {str(object_id) for _, object_id, _ in expected ^ of_others(plan)} == {"Namespace shop"}
+
+
 def test_a_breach_fails_the_checks_at_its_line(teams):
     teams.commit().run("validate")
     write(teams, {X: [config_map("shop"), ADMIN]})

@@ -106,7 +106,9 @@ class TreeRenderer:
                 unscoped[request] = _checked_output(output, request, diagnostics)
         of_platform = [first for request, (first, _) in unscoped.items() if not request.release.tenant]
         self.crds = [item.body for first in of_platform for item in first if item.group_kind == CRD]
-        scopes = scopes_of([*self.crds, *(item.body for item in self._repo.manifests if item.id.group_kind == CRD)])
+        # A tenant's CRDs are refused, and must not change how others' objects are read.
+        in_files = [item.body for item in self._repo.manifests if item.id.group_kind == CRD and not item.tenant]
+        scopes = scopes_of([*self.crds, *in_files])
 
         def scoped(items: list[Unscoped], release: Manifest) -> list[Manifest]:
             manifests = (item.scoped(scopes.get(item.group_kind)) for item in items)
