@@ -53,8 +53,9 @@ def match_decisions(
     stale = []
     for decision in decisions:
         policy, name = decision.spec.policy, decision.spec.group
-        # Only weights can take the place of a policy's own split.
-        known = names[policy.kind, policy.name] or (divided[policy.kind, policy.name] if decision.spec.weights else ())
+        known = names[policy.kind, policy.name]
+        if decision.spec.weights:  # only they can take the place of a policy's own split
+            known = known | divided[policy.kind, policy.name]
         if name is None and len(known) == 1:
             [name] = known
         if name is None or name not in known:

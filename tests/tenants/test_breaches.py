@@ -15,6 +15,7 @@ from tests.support.files import (
     deployment,
     edge,
     everything,
+    fleet,
     job,
     location,
     obj,
@@ -363,6 +364,22 @@ def test_a_source_that_becomes_a_link_is_not_followed(repo):
     (repo.folder / "shop").rename(repo.folder / ".old")
     plan = plan_of(write(repo, {"shop": "->pay"}))
     assert (list(plan.frozen_tenants), {m.tenant for m in plan.manifests}) == (["shop"], {"pay"})
+
+
+@pytest.mark.parametrize("draining", ["false", "true"])
+def test_weights_hold_while_another_tenants_group_of_the_same_policy_is_pending(repo, draining):
+    weights = [{"name": "wlc-3", "weight": 3}, {"name": "wlc-4", "weight": 1}]
+    spread = policy("", namespaceSelector={}, clusterSelector=among("wlc-2", "wlc-3", "wlc-4"), spreadConstraints={})
+    changes = {
+        "platform/fleet.yaml": fleet(4, {2: {"annotations": {"actuator.dev/draining": draining}}}),
+        "platform/policy.yaml": [spread, decision("pay", None, targets=weights)],
+        "pay/ledger.yaml": deployment("pay", "ledger", replicas=8),
+    }
+    plan = plan_of(write(repo, files() | changes)).complete()
+    assert [group.id.name for group in plan.pending] == (["shop"] if draining == "true" else [])
+    assert not plan.stale_decisions
+    [shares] = next(group for group in plan.groups if group.id.name == "pay").shares.values()
+    assert (shares["wlc-3"], shares["wlc-4"]) == (6, 2)
 
 
 def with_source(**source):
