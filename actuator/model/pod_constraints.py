@@ -7,6 +7,7 @@ from actuator.model.pods import HostPort, NodeAffinity, NodeRequirement, PodTerm
 from actuator.model.selectors import Requirement, Selector
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 REVISION_LABELS = ("pod-template-hash", "controller-revision-hash", "rollouts-pod-template-hash")
 
 
@@ -115,7 +116,7 @@ def label_keys(pod: Body) -> set[str]:
 def crosses_namespaces(pod: Body) -> bool:
     """Return whether any term of pod affinity or anti-affinity, even a preferred one, names namespaces."""
     for field in ("podAffinity", "podAntiAffinity"):
-        preferred = dig_maps(pod, "affinity", field, "preferredDuringSchedulingIgnoredDuringExecution")
+        preferred = dig_maps(pod, "affinity", field, PREFERRED)
         for term in (*dig_maps(pod, "affinity", field, REQUIRED), *(dig_map(p, "podAffinityTerm") for p in preferred)):
             if term.get("namespaces") or term.get("namespaceSelector") is not None:
                 return True

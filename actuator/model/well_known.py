@@ -34,6 +34,7 @@ RECREATE = "actuator.dev/recreate"
 STATEFUL = "actuator.dev/stateful"
 NOVA_CLUSTER = "nova.elotl.co/cluster"
 NOVA_SPREAD = "nova.elotl.co/spread-onto"
+PLACING = (NOVA_CLUSTER, NOVA_SPREAD)  # with either, an object places itself
 CUSTOMIZER = ("edge.kubestellar.io/customizer", "edge.kcp.io/customizer")
 EXPAND = ("edge.kubestellar.io/expand-parameters", "edge.kcp.io/expand-parameters")
 CREATE_ONLY = "edge.kubestellar.io/downsync-overwrite"

@@ -23,8 +23,8 @@ from actuator.model.objects import (
 )
 
 REPLICAS: FieldPath = ("spec", "replicas")
-_SCALED_OBJECT = ("keda.sh", "ScaledObject")
-AUTOSCALER_KINDS = (AUTOSCALER, _SCALED_OBJECT)
+SCALED_OBJECT = ("keda.sh", "ScaledObject")
+AUTOSCALER_KINDS = (AUTOSCALER, SCALED_OBJECT)
 RUN_TO_COMPLETION = (JOB, ("", "Pod"), ("argoproj.io", "Workflow"))
 _REPLICATED = {"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"}
 _VOLUMES = {"persistentVolumeClaim", "volumeClaimTemplate", "volumeClaimTemplates", "hostPath"}
@@ -142,7 +142,7 @@ def read_autoscaler(object_id: ObjectId, body: Body) -> Autoscaler:
     if object_id.group_kind == AUTOSCALER:
         # KEDA makes one of these for a ScaledObject that may not be ours, and itself scales between zero and one.
         owner = dig(body, "metadata", "ownerReferences", 0, "kind")
-        is_kedas = owner == _SCALED_OBJECT[1] or object_id.name.startswith("keda-hpa-")
+        is_kedas = owner == SCALED_OBJECT[1] or object_id.name.startswith("keda-hpa-")
         most, to_zero = spec.get("maxReplicas"), is_kedas or spec.get("minReplicas") == 0
     else:  # with the defaults of https://keda.sh/docs/latest/reference/scaledobject-spec/
         target = target._replace(kind=str(dig(spec, "scaleTargetRef", "kind") or "Deployment"))

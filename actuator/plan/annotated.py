@@ -18,7 +18,7 @@ def select_by_annotation(objects: ObjectIndex, clusters: ClusterIndex, diagnosti
     """Return one group for the objects of each namespace that have the same annotation and value."""
     alike = defaultdict(list)
     for manifest in objects.all:
-        keys = [key for key in (well_known.NOVA_CLUSTER, well_known.NOVA_SPREAD) if key in manifest.annotations]
+        keys = [key for key in well_known.PLACING if key in manifest.annotations]
         if len(keys) > 1:
             path = ("metadata", "annotations", keys[1])
             diagnostics.error(manifest.where, path, f"{keys[0]} is set too", "keep one of them")

@@ -12,16 +12,15 @@ from functools import cached_property
 from pydantic import ValidationError
 
 from actuator.model.errors import Diagnostic, FieldPath
-from actuator.model.objects import JOB, Manifest, ObjectId, dig, put
+from actuator.model.objects import JOB, Manifest, dig
 from actuator.model.plan import Group
 from actuator.model.selectors import Selector
 from actuator.model.words import listing
-from actuator.model.workloads import replicas, replicas_field, scale_target
+from actuator.model.workloads import SCALED_OBJECT, read_autoscaler, replicas, replicas_field
 from actuator.plan.pools import pod_labels
 
 _STATEFUL_SET = ("apps", "StatefulSet")
 DISRUPTION_BUDGET = ("policy", "PodDisruptionBudget")
-_SCALED_OBJECT = ("keda.sh", "ScaledObject")
 _COMPLETIONS = ("spec", "completions")
 _PARTITION = ("spec", "updateStrategy", "rollingUpdate", "partition")
 _FIRST_ORDINAL = ("spec", "ordinals", "start")
@@ -105,7 +104,7 @@ def _in_namespace(neighbours: list[_Placed]) -> Iterator[Diagnostic]:
     for item in neighbours:
         if item.manifest.id.group_kind == DISRUPTION_BUDGET:
             yield from _disruption_budget(item, workloads)
-        elif item.manifest.id.group_kind == _SCALED_OBJECT:
+        elif item.manifest.id.group_kind == SCALED_OBJECT:
             yield from _scaled_object(item, workloads)
 
 
@@ -187,7 +186,7 @@ def _selected_by(budget: Manifest, workloads: list[_Placed]) -> list[_Placed]:
 
 
 def _scaled_object(scaler: _Placed, workloads: list[_Placed]) -> Iterator[Diagnostic]:
-    target = _keda_target(scaler.manifest)
+    target = read_autoscaler(scaler.manifest.id, scaler.manifest.body).target
     for workload in (item for item in workloads if item.manifest.id == target):
         # Clusters with a share of zero count too, since KEDA wakes a workload from there.
         clusters = [name for name in workload.copies if name in scaler.copies]
@@ -203,8 +202,3 @@ def _scaled_object(scaler: _Placed, workloads: list[_Placed]) -> Iterator[Diagno
                 if count > harmless and len(copied_to) > 1:
                     problem = f"{target} is divided, but {listing(copied_to)} each get all {count}"
                     yield scaler.warning(path, problem, _OVERRIDE)
-
-
-def _keda_target(scaler: Manifest) -> ObjectId:
-    path = ("spec", "scaleTargetRef", "kind")
-    return scale_target(put(scaler.body, path, dig(scaler.body, *path) or "Deployment"))

@@ -38,6 +38,6 @@ def _as_planner_sees(manifest: Manifest) -> str:
     kind, body = manifest.id.group_kind, manifest.body
     counts = body if kind == DISRUPTION_BUDGET else replicas(manifest)  # for the warnings of `counts.py`
     # A group that an annotation places records that annotation's line.
-    placing = [key for key in (well_known.NOVA_CLUSTER, well_known.NOVA_SPREAD) if key in manifest.annotations]
+    placing = [key for key in well_known.PLACING if key in manifest.annotations]
     lines = [manifest.where.at("metadata", "annotations", key).line for key in placing]
     return digest([manifest.id, body["apiVersion"], placement_inputs(kind, body), is_stateful(manifest), counts, lines])

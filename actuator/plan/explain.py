@@ -40,10 +40,11 @@ class Causes:
 
     def of_copies(self, group: Group, members: Sequence[Manifest], cluster: str) -> Iterator[Cause]:
         """Yield how these members are rendered and ordered on a cluster, if the group is there."""
-        yield from _release_causes(group, _releases_of(group, members), members, cluster)
+        if cluster not in group.clusters:
+            return
+        yield from _release_causes(group, members, cluster)
         yield from _render_causes(group, members, cluster)
-        if cluster in group.clusters:
-            yield from explain_order(members, self._order.get(cluster, {}), cluster)
+        yield from explain_order(members, self._order.get(cluster, {}), cluster)
 
     def _object_causes(self, group: Group, members: Sequence[Manifest]) -> Iterator[Cause]:
         if group.id.kind == annotated.KIND:
@@ -74,12 +75,8 @@ def _cluster_causes(group: Group, cluster: Cluster) -> Iterator[Cause]:
             yield from schedule.explain_cluster(policy, group, cluster)
 
 
-def _release_causes(
-    group: Group, releases: Sequence[Manifest], members: Sequence[Manifest], cluster: str
-) -> Iterator[Cause]:
-    if cluster not in group.clusters:
-        return
-    for release in releases:
+def _release_causes(group: Group, members: Sequence[Manifest], cluster: str) -> Iterator[Cause]:
+    for release in _releases_of(group, members):
         for cause in group.releases[release][cluster].causes:
             yield cause._replace(text=f"on {cluster}, {release.id}: {cause.text}")
     for member in members:
@@ -88,8 +85,6 @@ def _release_causes(
 
 
 def _render_causes(group: Group, members: Sequence[Manifest], cluster: str) -> Iterator[Cause]:
-    if cluster not in group.clusters:
-        return
     for member in members:
         for variant in group.render(member, cluster):
             for cause in variant.causes:

@@ -8,6 +8,7 @@ from actuator.model.errors import FieldPath, InvalidRepo
 from actuator.model.kinds import PlacementPolicy
 from actuator.model.objects import AUTOSCALER, Body, Manifest, ObjectId, dig_map, dig_maps, put, without
 from actuator.model.plan import Cause, PoolShare, Variant
+from actuator.model.pod_constraints import PREFERRED, REQUIRED
 from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import scale_target
 from actuator.plan.spread import Size, resized
@@ -16,8 +17,8 @@ _MATCHING, _OTHER = "matching", "other"
 _SPLITTABLE = (("apps", "Deployment"), ("apps", "ReplicaSet"))
 _UPSTREAM_SCHEDULER = "placement-policy-plugins-scheduler"
 _OPPOSITE = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
-_REQUIRED = ("requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
-_PREFERRED = ("preferredDuringSchedulingIgnoredDuringExecution",)
+_REQUIRED_TERMS = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+_PREFERRED_TERMS = ("affinity", "nodeAffinity", PREFERRED)
 
 
 class PoolPolicies:
@@ -115,7 +116,7 @@ def _with_affinity(body: Body, template: FieldPath, pool: str, policy: Placement
     if pool == _OTHER:
         terms = [[{**requirement, "operator": _OPPOSITE[requirement["operator"]]}] for requirement in wanted]
     strict = policy.spec.enforcement_mode == "Strict"
-    path = ("affinity", "nodeAffinity", *(_REQUIRED if strict else _PREFERRED))
+    path = _REQUIRED_TERMS if strict else _PREFERRED_TERMS
     existing = dig_maps(pod, *path)
     if strict:
         combined = [

@@ -116,7 +116,7 @@ class _Limits:
 
     def of_annotations(self, manifest: Manifest) -> Iterator[Diagnostic]:
         """Yield the breaches of the annotations by which an object places itself."""
-        for key in manifest.annotations.keys() & {well_known.NOVA_CLUSTER, well_known.NOVA_SPREAD}:
+        for key in manifest.annotations.keys() & well_known.PLACING:
             names = [name.strip() for name in manifest.annotations[key].partition("::")[0].split(",")]
             for breach in self._named_clusters(("metadata", "annotations", key), names):
                 yield manifest.where.diagnostic(*breach)
