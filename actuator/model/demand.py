@@ -77,8 +77,11 @@ def _pod_templates(value: Any, parent: Any, count: int, claims: list[Body]) -> I
         if isinstance(dig(value, "containers", 0), dict):
             yield PodTemplate(value, max(0, count), constraints.string_map(parent, "metadata", "labels"), claims)
             return
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _pod_templates(item, value, count, claims)
+        for item in value.values():
+            yield from _pod_templates(item, value, count, claims)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _pod_templates(item, value, count, claims)
 
 
 def pod_sets(manifest: Manifest) -> list[PodSet]:

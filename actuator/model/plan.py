@@ -337,7 +337,8 @@ def render_groups(groups: list[Group], cluster: str, only: Set[ObjectId] | None 
     copies: dict[ObjectId, Copy] = {}
     narrowed: Set[ObjectId | GroupKind] = {NAMESPACE, *(only or ())}
     for group in groups:
-        for member in group.members if only is None else group.members_among(narrowed):
+        members = group.members if only is None else group.members_among(narrowed)
+        for member in members:
             for variant in group.render(member, cluster):
                 if known := copies.get(variant.manifest.id):
                     # An autoscaler supports every group in its namespace, but follows the one that divides its target.

@@ -68,7 +68,8 @@ def connection_events(last: ClusterStatus | None, status: ClusterStatus) -> list
     """Return an event if a cluster has stopped or started to be usable. Its own journal could not hold that."""
     if bool(last and last.error) == bool(status.error):
         return []
-    kind, commit = EventType.UNREACHABLE if status.error else EventType.REACHABLE, status.commit or _commit_of(last)
+    kind = EventType.UNREACHABLE if status.error else EventType.REACHABLE
+    commit = status.commit or _commit_of(last)
     return [ClusterEvent(time=status.time, cluster=status.cluster, commit=commit, type=kind, message=status.error)]
 
 

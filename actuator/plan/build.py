@@ -113,8 +113,10 @@ def _with_namespaces(group: Group, objects: ObjectIndex) -> Group:
     needed = dict.fromkeys(namespace for member in group.members for namespace in objects.namespaces_of(member))
     own = {member.id for member in group.members if member not in group.rendered}
     namespaces = tuple(namespace for namespace in needed if namespace.id not in own)
+    if not group.rendered:
+        return replace(group, namespaces=namespaces)
     rendered = dict(group.rendered)
-    for namespace in namespaces if rendered else ():
+    for namespace in namespaces:
         inside = [member for member in group.members if member.id.namespace == namespace.id.name]
         if all(member in rendered for member in inside):  # then only some clusters may need it
             rendered[namespace] = {cluster: namespace for member in inside for cluster in rendered[member]}

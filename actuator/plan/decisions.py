@@ -33,9 +33,11 @@ def read_targeting(policy: Kind, diagnostics: Diagnostics) -> Targeting | None:
 
 
 def _parse_pick(text: str) -> int:
-    if text != "one" and not (text.isascii() and text.isdigit() and int(text)):
+    if text == "one":
+        return 1
+    if not (text.isascii() and text.isdigit() and int(text)):
         raise ValueError(text)
-    return 1 if text == "one" else int(text)
+    return int(text)
 
 
 def match_decisions(
@@ -122,8 +124,10 @@ def _decided(group: Group, clusters: ClusterIndex) -> Group:
 
 def _leave_no_choice(group: Group, clusters: ClusterIndex) -> bool:
     candidates, targeting = group.all_candidates, group.targeting
-    if len(candidates) == 1 or targeting is None:
-        return len(candidates) == 1
+    if len(candidates) == 1:
+        return True
+    if targeting is None:
+        return False
     domains = {targeting.domain(clusters.by_name[name]) for name in candidates}
     return len(domains) == len(candidates) <= targeting.copies
 

@@ -46,7 +46,9 @@ class Capabilities:
     ) -> None:
         """Take note of the CRDs among the objects that a group has on these clusters, or would have there."""
         found = {item.id: _served_by(item) for item in objects if item.id.group_kind == CRD and not item.tenant}
-        for cluster in clusters if found else ():
+        if not found:
+            return
+        for cluster in clusters:
             known = self._on_cluster[cluster] if cluster in group.clusters else self._if_moved[group, cluster]
             known |= found
         if release:

@@ -89,7 +89,8 @@ class Releases:
                     finder = ChartFinder(self._finder(release, selection, cluster), self._renderer, diagnostics)
                     found[finder.chart_of(variant, read_release(variant, self._renderer)), release.where] = None
                 except InvalidRepo as error:
-                    diagnostics.errors += error.errors if cluster in required else []
+                    if cluster in required:
+                        diagnostics.errors += error.errors
         diagnostics.raise_errors()
         return list(found)
 

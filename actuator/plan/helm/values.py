@@ -104,8 +104,10 @@ def _is_shown_as_float(value: Any) -> bool:
 
 
 def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
             yield from _texts_in(item)
     elif value is not None and not isinstance(value, bool):
         yield str(value)

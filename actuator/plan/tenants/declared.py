@@ -127,7 +127,8 @@ class _Limits:
         yield from self._named_clusters(("spec", "assignment"), [spec.assignment.single_cluster])
         for path, selector in policy.cluster_selectors.items():
             yield from self._selected_clusters(path, map(self._clusters.select, _alternatives(selector)))
-        for i, override in enumerate(spec.spread_constraints.overrides if spec.spread_constraints else ()):
+        overrides = spec.spread_constraints.overrides if spec.spread_constraints else ()
+        for i, override in enumerate(overrides):
             for j, resource in enumerate(override.resources):
                 path = ("spec", "spreadConstraints", "overrides", i, "resources", j)
                 if (resource.api_version, resource.kind) == ("v1", "Namespace"):
@@ -167,7 +168,9 @@ def _alternatives(selector: Selector) -> Iterator[Selector]:
     """Yield a selector, and then the same narrowed to each value that it lists."""
     yield selector
     for requirement in selector.match_expressions:
-        for value in requirement.values if requirement.operator == "In" else ():
+        if requirement.operator != "In":
+            continue
+        for value in requirement.values:
             yield selector.model_copy(update={"match_labels": {**selector.match_labels, requirement.key: value}})
 
 
