@@ -1,4 +1,4 @@
-"""How long work tells of its progress."""
+"""The callback by which slow work reports its progress."""
 
 from collections.abc import Callable
 

@@ -20,7 +20,7 @@ RULE_KINDS = frozenset((QUOTA, LIMIT_RANGE, RUNTIME_CLASS, STORAGE_CLASS, PRIORI
 
 NO_RULES = Rules()
 DEFAULT_CLASS = ""  # the name that a cluster's default StorageClass or PriorityClass also goes by
-_DEFAULT_MARKS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+_DEFAULT_KEYS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
 _ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
 
@@ -82,7 +82,7 @@ def overlaid(live: Rules, planned: Rules) -> Rules:
 def class_names(body: Body) -> list[str]:
     """Return the name of a StorageClass or PriorityClass, and DEFAULT_CLASS too if it is the default."""
     annotations = dig_map(body, "metadata", "annotations")
-    is_default = body.get("globalDefault") is True or any(annotations.get(key) == "true" for key in _DEFAULT_MARKS)
+    is_default = body.get("globalDefault") is True or any(annotations.get(key) == "true" for key in _DEFAULT_KEYS)
     return [body["metadata"]["name"], *([DEFAULT_CLASS] if is_default else [])]
 
 

@@ -186,7 +186,7 @@ def scale_target(autoscaler: Body) -> ObjectId:
     )
 
 
-# The fields in which a pod spec names another object: its kind, and the keys that may hold its name.
+# The fields in which a pod spec names another object, each with the kind of that object.
 _REFERENCES = {
     "configMap": "ConfigMap",
     "configMapKeyRef": "ConfigMap",
@@ -202,7 +202,10 @@ REFERENCED_KINDS = frozenset(("", kind) for kind in (*_REFERENCES.values(), "Ser
 
 
 def references(body: Body, namespace: str, optional: bool = True) -> Iterator[ObjectId]:
-    """Yield the ConfigMaps, Secrets, claims and ServiceAccounts that a pod, or any pod template in an object, names."""
+    """Yield the ConfigMaps, Secrets, claims and ServiceAccounts that a pod, or any pod template in an object, names.
+
+    With `optional` false, references that say `optional: true` are left out.
+    """
     for part in walk(body.get("spec")):
         names = [("Secret", item.get("name")) for item in dig_maps(part, "imagePullSecrets")]
         names.append(("ServiceAccount", part.get("serviceAccountName")))

@@ -147,7 +147,7 @@ def _rolling_update(workload: _Placed) -> Iterator[Diagnostic]:
     for path in _MAX_UNAVAILABLE:
         for cluster, pods in workload.pods.items():
             copies = workload.copies[cluster]
-            # Halves in two node pools are updated at the same time.
+            # The objects of both node pools are updated at the same time.
             stopped = sum(min(_count(copy, path), replicas(copy) or 0) for copy in copies)
             if stopped == pods and _count(copies[0], path) < workload.whole(cluster):
                 problem = f"it is not shared out with the replicas, so an update may stop every pod on {cluster}"

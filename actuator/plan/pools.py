@@ -49,17 +49,17 @@ def pod_labels(kind: str, body: Body) -> Body:
 
 
 def split(variant: Variant, workload: Manifest, size: Size | None, policy: PlacementPolicy) -> tuple[Variant, ...]:
-    """Splits a workload, or the autoscaler of one. Raises InvalidRepo."""
+    """Return a workload, or the autoscaler of one, as the objects that its node pools get. Raises InvalidRepo."""
     manifest, target = variant.manifest, policy.spec.policy
     if size is None or workload.id.group_kind not in _SPLITTABLE:
         return (variant,) if manifest.id.group_kind == AUTOSCALER else (_whole(variant, size, policy),)
     sizes = {_MATCHING: size.map(target.on_matching_nodes), _OTHER: size.map(lambda n: n - target.on_matching_nodes(n))}
-    pools = {pool: PoolShare(_half_id(manifest.id, pool), part.count(manifest)) for pool, part in sizes.items()}
+    pools = {pool: PoolShare(_id_in_pool(manifest.id, pool), part.count(manifest)) for pool, part in sizes.items()}
     variants = []
     for pool, part in sizes.items():
-        if half := resized(manifest, part):
-            cause = Cause(f"{policy} puts {part.count(half)} on {pool} nodes", policy.where)
-            variants.append(Variant(_half(half, pool, policy), variant.shares, (*variant.causes, cause), pools))
+        if sized := resized(manifest, part):
+            cause = Cause(f"{policy} puts {part.count(sized)} on {pool} nodes", policy.where)
+            variants.append(Variant(_pool_object(sized, pool, policy), variant.shares, (*variant.causes, cause), pools))
     return tuple(variants)
 
 
@@ -83,21 +83,21 @@ def _whole(variant: Variant, size: Size | None, policy: PlacementPolicy) -> Vari
     return Variant(replace(manifest, body=body), variant.shares, (*variant.causes, cause))
 
 
-def _half_id(whole: ObjectId, pool: str) -> ObjectId:
+def _id_in_pool(whole: ObjectId, pool: str) -> ObjectId:
     return whole._replace(name=f"{whole.name}-{pool}")
 
 
-def _half(manifest: Manifest, pool: str, policy: PlacementPolicy) -> Manifest:
+def _pool_object(manifest: Manifest, pool: str, policy: PlacementPolicy) -> Manifest:
     """Return one pool's part of a workload or autoscaler, with a name and labels of its own."""
-    half = _half_id(manifest.id, pool)
-    body = put(put(manifest.body, ("metadata", "name"), half.name), ("metadata", "labels", well_known.POOL), pool)
+    new_id = _id_in_pool(manifest.id, pool)
+    body = put(put(manifest.body, ("metadata", "name"), new_id.name), ("metadata", "labels", well_known.POOL), pool)
     if manifest.id.group_kind == AUTOSCALER:
-        body = put(body, ("spec", "scaleTargetRef", "name"), _half_id(scale_target(body), pool).name)
+        body = put(body, ("spec", "scaleTargetRef", "name"), _id_in_pool(scale_target(body), pool).name)
     else:
         body = put(body, ("spec", "selector", "matchLabels", well_known.POOL), pool)
         body = put(body, ("spec", "template", "metadata", "labels", well_known.POOL), pool)
         body = _with_affinity(body, _template_path(manifest.id.kind), pool, policy)
-    return replace(manifest, id=half, body=body)
+    return replace(manifest, id=new_id, body=body)
 
 
 def _template_path(kind: str) -> FieldPath:

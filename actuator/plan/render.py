@@ -81,7 +81,7 @@ class Customizing:
 
 
 class _Renderer:
-    """Holds the indexes that rendering looks things up in."""
+    """Makes each cluster's variants of a selection's members."""
 
     def __init__(
         self, repo: Repo, selections: list[Selection], clusters: ClusterIndex, diagnostics: Diagnostics
