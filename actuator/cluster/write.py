@@ -282,7 +282,7 @@ async def send_writes(
     steps: list[Step],
     live: Live,
     progress: Progress,
-    decrypt: sops.Decrypt | None = None,
+    decrypt: sops.Decrypt,
 ) -> list[Write]:
     """Carry out steps, and return what came of those that were tried.
 

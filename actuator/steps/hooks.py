@@ -183,15 +183,14 @@ def is_at_work(key: ObjectId, live: Body) -> bool:
 def cleanup_step(manifest: Manifest, step: Step, inputs: Inputs) -> Step:
     """Return the step for a hook once all of its app's hooks have run: a deletion, if its policy asks for one."""
     assert manifest.hook
-    expires = manifest.id.group_kind == JOB and dig(manifest.body, *_TIME_TO_LIVE) is not None
-    holds_data = manifest.id.group_kind in (*catalog.KEPT_BY_DEFAULT, *HOLDERS)
+    holds_data = manifest.id.group_kind in catalog.KEPT_BY_DEFAULT
     if not step.entry or not step.entry.uid or step.reason is not Reason.CURRENT or holds_data:
         return step
     live = inputs.live.objects[step.id]
     # Version 0.1 applied hooks as ordinary objects, and a revert can leave a run that is no longer due.
     if not _run_of(live) or _outcome(step.entry, live)[0] is not HealthStatus.HEALTHY:
         return step
-    if (manifest.hook.delete_on_success or expires) and not keep_annotation(manifest.body):
+    if (manifest.hook.delete_on_success or step.entry.expires) and not keep_annotation(manifest.body):
         return Step(Action.DELETE, step.id, Reason.HOOK, step.entry, "it has run, and its delete policy says so")
     return step
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from actuator.health import assess
 from actuator.health.causes import find_cause
+from actuator.health.status import HEALTHY
 from actuator.model import catalog
 from actuator.model.health import Health, HealthRule, HealthStatus
 from actuator.model.inventory import Entry, Inventory
@@ -18,7 +19,6 @@ from actuator.steps.ownership import keep_annotation
 
 # Many custom resources never get a status. One that will get it has this long to do so.
 _STATUS_GRACE_SECONDS = 30
-_HEALTHY = Health(HealthStatus.HEALTHY)
 
 
 def make_report(
@@ -92,7 +92,7 @@ def _health(entry: Entry, live: Live, autoscaler: Autoscaler | None, rules: Sequ
     if kind in live.unreadable:
         return Health(HealthStatus.UNKNOWN, "it cannot be read")
     if found is None:
-        return _HEALTHY if entry.expires else Health(HealthStatus.FAILED, "it is missing")
+        return HEALTHY if entry.expires else Health(HealthStatus.FAILED, "it is missing")
     if found["metadata"]["uid"] != entry.uid:
         return Health(HealthStatus.FAILED, "someone has replaced it")
     if isinstance(count := dig(found, *REPLICAS), int) and not is_idle(found, autoscaler):
@@ -100,7 +100,7 @@ def _health(entry: Entry, live: Live, autoscaler: Autoscaler | None, rules: Sequ
         if count < least:
             return Health(HealthStatus.FAILED, f"someone has scaled it to {count}")
     if entry.desired_replicas is not None and _runs_its_share(entry.desired_replicas, found):
-        return _HEALTHY
+        return HEALTHY
     namespace = entry.id.namespace
     expects_status = catalog.is_custom(kind) and kind in live.with_status and _age(found, live) < _STATUS_GRACE_SECONDS
     pods, events = live.pods.get(namespace, ()), live.events.get(namespace, ())
@@ -110,7 +110,7 @@ def _health(entry: Entry, live: Live, autoscaler: Autoscaler | None, rules: Sequ
 def _hook_health(entry: Entry, live: Live) -> Health:
     """Judge a hook by its entry, since its object may be gone or be an earlier run."""
     if not entry.hook_phases:
-        return _HEALTHY
+        return HEALTHY
     found, namespace = live.objects.get(entry.id), entry.id.namespace
     cause = find_cause(found, live.pods.get(namespace, ()), live.events.get(namespace, ())) if found else None
     state = f"failed: {entry.hook_failure}" if entry.hook_failure else "has not finished"
