@@ -115,9 +115,8 @@ async def _base_for(api: Api, old: StoredInventory, inventory: Inventory) -> tup
             return old.base, changes
     journal = inventory.journal and inventory.journal.model_copy(update={"intents": ()})  # the head has those
     pieces = await asyncio.to_thread(_pieces, inventory.with_journal(journal))
-    return await _create_parts(api, old, inventory.owner, pieces), Changes(
-        base_events=journal.events if journal else ()
-    )
+    base = await _create_parts(api, old, inventory.owner, pieces)
+    return base, Changes(base_events=journal.events if journal else ())
 
 
 def _pieces(inventory: Inventory, changes: Changes | None = None) -> list[bytes]:

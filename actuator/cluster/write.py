@@ -275,6 +275,11 @@ def _stage(step: Step) -> tuple[Action, int, bool]:
     return step.action, catalog.stage(step.id), _is_impersonated_apply(step)
 
 
+def _stops_deletions(write: Write) -> bool:
+    """Return whether a write was rejected, or has left its object terminating."""
+    return bool(write.error or (write.step.action is Action.DELETE and write.live))
+
+
 async def send_writes(
     api: Api,
     discovery: Discovery,
@@ -316,7 +321,7 @@ async def send_writes(
         progress(1, 0)
 
     for (action, *_), stage in groupby(steps, key=_stage):
-        if action is Action.DELETE and any(each.error or (each.step.action is action and each.live) for each in writes):
+        if action is Action.DELETE and any(map(_stops_deletions, writes)):
             break
         batch = list(stage)
         progress(0, len(batch))

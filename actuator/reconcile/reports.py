@@ -162,9 +162,9 @@ class Reports:
                 return shared.outcome
 
     def _has_expired(self, shared: _Shared) -> bool:
-        if not shared.ready.is_set() or (
-            isinstance(shared.outcome, Report) and shared.is_watched and shared.is_watched()
-        ):
+        if not shared.ready.is_set():
+            return False
+        if isinstance(shared.outcome, Report) and shared.is_watched and shared.is_watched():
             return False
         return shared.outcome is None or time.monotonic() - shared.ready_at > self._fresh_seconds
 

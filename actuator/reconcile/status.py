@@ -19,7 +19,8 @@ _UNDATED = (Reason.MOVED, Reason.REMOVED, Reason.IN_USE, Reason.TERMINATING, _RE
 def cluster_status(result: Result, snapshot: Snapshot, last: ClusterStatus | None = None) -> ClusterStatus:
     """Return the status after a reconcile for a snapshot. A cluster that was not read keeps its `last` commit."""
     report, is_paused = result.report, snapshot.plan.clusters[result.cluster].paused
-    commit = report.commit if report else last.commit if last else ""
+    last_commit = last.commit if last else ""
+    commit = report.commit if report else last_commit
     conditions = {item.object: item for item in _conditions(report)} if report else {}
     for key, error in result.refused.items():  # a deletion that was refused, or a kind that cannot be read
         if key not in conditions or conditions[key].type is not ConditionType.REJECTED:

@@ -83,13 +83,13 @@ class Inputs:
 
         With older ones, a quick revert could let two reconcilers each delete their side of a move.
         """
-        reports = {name: report for name, report in self.reports.items() if isinstance(report, Report)}
-        current = {self.commit}
-        if not self.approvals.rollback:  # which is leaving the descendants
-            commits = {report.commit for name, report in reports.items() if name != self.cluster}
-            current.update(commit for commit in commits if self.history.contains(commit, self.commit))
         if self.freeze:
             return {}
+        reports = {name: report for name, report in self.reports.items() if isinstance(report, Report)}
+        current = {self.commit}
+        if not self.approvals.rollback:  # a rollback is about to undo what the descendants report
+            commits = {report.commit for name, report in reports.items() if name != self.cluster}
+            current.update(commit for commit in commits if self.history.contains(commit, self.commit))
         return {name: report for name, report in reports.items() if report.commit in current}
 
     @cached_property

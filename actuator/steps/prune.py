@@ -184,9 +184,8 @@ def _data_step(entry: Entry, reason: Reason, replacements: Replacements, inputs:
     hold = _hold(entry, Reason.STATEFUL, "its group has data here", inputs)
     if not planned:
         return hold if _loses_its_data(entry, replacements, inputs) else None
-    if (
-        reason is Reason.MOVED or entry.is_divided
-    ):  # divided replicas go on elsewhere, even where the clusters get fewer
+    # Divided replicas go on elsewhere, even where the clusters get fewer.
+    if reason is Reason.MOVED or entry.is_divided:
         return hold
     if not entry.workload:
         return None

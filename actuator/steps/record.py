@@ -133,7 +133,10 @@ def untried(steps: Iterable[Step], writes: Iterable[Write]) -> list[Step]:
     sent: set[object] = set()
     rejected_applies: set[object] = set()
     for step, _, error in writes:
-        (rejected_applies if error and step.action is Action.APPLY else sent).add(_write_key(step))
+        if error and step.action is Action.APPLY:
+            rejected_applies.add(_write_key(step))
+        else:
+            sent.add(_write_key(step))
         if step.action is Action.DELETE and not error:  # what went may have been in the way
             rejected_applies.clear()
     tried = sent | rejected_applies

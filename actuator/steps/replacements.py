@@ -135,10 +135,12 @@ class Replacements:
 
     def _find_spread(self, commit: str) -> list[_Arrival]:
         """Return what can run, was in a commit's plan too, and has gained clusters since."""
-        earlier, found = self._inputs.history.plan_at(commit), []
-        for group in self._inputs.plan.groups if earlier else ():
+        if (earlier := self._inputs.history.plan_at(commit)) is None:
+            return []
+        found = []
+        for group in self._inputs.plan.groups:
             for member in group.main_members:
-                before = earlier.groups_of(member.id) if earlier else []
+                before = earlier.groups_of(member.id)
                 had = {name for old in before for name in old.clusters_of(member.id)}
                 if before and (gained := sorted(set(group.clusters_of(member.id)) - had)) and _can_run(member):
                     found.append(_Arrival(member.id, traits(member.id, member.body), gained, was_pending=not had))

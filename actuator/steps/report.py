@@ -114,7 +114,9 @@ def _hook_health(entry: Entry, live: Live) -> Health:
     found, namespace = live.objects.get(entry.id), entry.id.namespace
     cause = find_cause(found, live.pods.get(namespace, ()), live.events.get(namespace, ())) if found else None
     state = f"failed: {entry.hook_failure}" if entry.hook_failure else "has not finished"
-    reason = f"this {entry.hook_phases[0]} hook {state}{f': {cause}' if cause else ''}"
+    reason = f"this {entry.hook_phases[0]} hook {state}"
+    if cause:
+        reason += f": {cause}"
     return Health(HealthStatus.FAILED if entry.hook_failure else HealthStatus.PROGRESSING, reason)
 
 

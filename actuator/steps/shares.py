@@ -69,9 +69,9 @@ def _lacking_their_shares(copy: Copy, old: Entry, inputs: Inputs) -> list[str]:
     before, pools_before = dict(old.shares), dict(old.pool_shares)
     gains = {name: share for name, share in variant.shares.items() if name != here and share > before.get(name, 0)}
     clusters = [name for name in sorted(gains) if not has_share(name, copy.origin, gains[name], copy.groups, inputs)]
-    if is_divisible(copy.manifest) and (old.replicas or 0) - variant.shares.get(here, 0) > sum(
-        share - before.get(n, 0) for n, share in gains.items()
-    ):
+    lost_here = (old.replicas or 0) - variant.shares.get(here, 0)
+    gained_elsewhere = sum(share - before.get(name, 0) for name, share in gains.items())
+    if is_divisible(copy.manifest) and lost_here > gained_elsewhere:
         # The total falls, so the replicas here may be making up for a share that does not run.
         others = {name: share for name, share in variant.shares.items() if name != here and name not in gains}
         clusters += [name for name in sorted(others) if _may_be_short(name, copy.origin, others[name], inputs)]
