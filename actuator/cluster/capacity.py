@@ -61,12 +61,12 @@ async def read_capacity(api: Api, inventory: Inventory) -> Capacity:
         if not owner and (node := pod["spec"].get("nodeName")):
             taken[node] = add(taken[node], pod_requests(pod["spec"]))
     uncreated = await _creation_refusals(api, controllers, owners, pods_of)
-    wanted = {item["metadata"]["uid"]: dig(item, "spec", "replicas") for item in controllers}
+    desired = {item["metadata"]["uid"]: dig(item, "spec", "replicas") for item in controllers}
     measured = [node_usage[name] for node in nodes if (name := node["metadata"]["name"]) in node_usage]
     rules, offers = await read_rules_and_offers(api)
     limits = await read_attachment_limits(api)
     running = [
-        _running(entry, pods_of[entry.id], pod_usage, uncreated[entry.id], wanted.get(entry.uid))
+        _running(entry, pods_of[entry.id], pod_usage, uncreated[entry.id], desired.get(entry.uid))
         for entry in _locating_entries(inventory)
     ]
     hooks = await _refused_hooks(api, inventory, controllers, pods)
@@ -87,13 +87,13 @@ def _running(
     pods: list[Body],
     usage: dict[tuple[str, str], Resources],
     uncreated: list[Refusal],
-    wanted: int | None,
+    desired: int | None,
 ) -> Running:
     bound = [pod for pod in pods if pod["spec"].get("nodeName")]
     waiting = [pod for pod in pods if not pod["spec"].get("nodeName")]
     conditions = [condition for pod in waiting for condition in dig_maps(pod, "status", "conditions")]
     # A workload that has all its replicas is refused only the surge of a rollout, which is no reason to move it.
-    of_pods = [] if wanted is not None and len(bound) >= wanted else chain(uncreated, *map(refusals.of_pod, waiting))
+    of_pods = [] if desired is not None and len(bound) >= desired else chain(uncreated, *map(refusals.of_pod, waiting))
     return Running(
         object=entry.id,
         origin=entry.origin,

@@ -151,7 +151,7 @@ class Informer:
         self._on_change(key, old, self._objects.get(key))
 
     def _compact(self, body: Body) -> Body:
-        """Return an object with only what `steps()` reads, and with its large parts shared among alike objects."""
+        """Return an object without kubectl's copy of it, and with its large parts shared among alike objects."""
         metadata = metadata_without_values(body)
         if managed := metadata.get("managedFields"):
             metadata["managedFields"] = [{key: _shared(value) for key, value in entry.items()} for entry in managed]

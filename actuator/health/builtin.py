@@ -35,7 +35,7 @@ _PROVISIONING = {
 }
 
 
-def wanted_replicas(live: Body) -> int:
+def _desired_replicas(live: Body) -> int:
     """Return spec.replicas, or its default."""
     replicas = number(live, "spec", "replicas")
     return 1 if replicas is None else replicas
@@ -43,27 +43,27 @@ def wanted_replicas(live: Body) -> int:
 
 def rollout_gap(live: Body) -> str | None:
     """Return what a Deployment, or a kind with the same counts, lacks until only new pods run and all are available."""
-    wanted = wanted_replicas(live)
-    if gap := _shortfall(live, wanted, updated="updatedReplicas", available="availableReplicas"):
+    desired = _desired_replicas(live)
+    if gap := _shortfall(live, desired, updated="updatedReplicas", available="availableReplicas"):
         return gap
     # The count of available pods includes the old ones, which stay until the new ones are available.
     old = count(live, "replicas") - count(live, "updatedReplicas")
     new_available = max(count(live, "availableReplicas") - old, 0)
-    if old > 0 and new_available < wanted:
-        return f"{new_available} of {wanted} new pods available"
+    if old > 0 and new_available < desired:
+        return f"{new_available} of {desired} new pods available"
     return _surplus(live)
 
 
-def _shortfall(live: Body, wanted: int, **fields: str) -> str | None:
+def _shortfall(live: Body, desired: int, **fields: str) -> str | None:
     """Return the first count that is too low. Each keyword is the word for a field of the status."""
     for word, field in fields.items():
-        if count(live, field) < wanted:
-            return f"{count(live, field)} of {wanted} pods {word}"
+        if count(live, field) < desired:
+            return f"{count(live, field)} of {desired} pods {word}"
     return None
 
 
 def _surplus(live: Body) -> str | None:
-    extra = count(live, "replicas") - wanted_replicas(live)
+    extra = count(live, "replicas") - _desired_replicas(live)
     return f"{counted(extra, 'old pod')} still running" if extra > 0 else None
 
 
@@ -77,30 +77,30 @@ def _deployment(live: Body) -> Health:
     gap = rollout_gap(live)
     if condition(live, "Progressing").get("reason") == "ProgressDeadlineExceeded":
         return failed(f"{gap}, past the progress deadline" if gap else "its rollout passed the progress deadline")
-    if dig(live, "spec", "paused") and count(live, "updatedReplicas") < wanted_replicas(live):
+    if dig(live, "spec", "paused") and count(live, "updatedReplicas") < _desired_replicas(live):
         return progressing(f"{gap}, and its rollout is paused until spec.paused is unset")
     return _by_counts(live, gap)
 
 
 def _replica_set(live: Body) -> Health:
-    return _by_counts(live, _shortfall(live, wanted_replicas(live), available="availableReplicas") or _surplus(live))
+    return _by_counts(live, _shortfall(live, _desired_replicas(live), available="availableReplicas") or _surplus(live))
 
 
 def _stateful_set(live: Body) -> Health:
-    wanted = wanted_replicas(live)
+    desired = _desired_replicas(live)
     partition = number(live, "spec", "updateStrategy", "rollingUpdate", "partition") or 0
-    to_update = 0 if _updates_on_delete(live) else wanted - partition
-    gap = _shortfall(live, wanted, ready="readyReplicas") or _shortfall(live, to_update, updated="updatedReplicas")
+    to_update = 0 if _updates_on_delete(live) else desired - partition
+    gap = _shortfall(live, desired, ready="readyReplicas") or _shortfall(live, to_update, updated="updatedReplicas")
     if number(live, "spec", "minReadySeconds"):
-        gap = gap or _shortfall(live, wanted, available="availableReplicas")
+        gap = gap or _shortfall(live, desired, available="availableReplicas")
     return _by_counts(live, gap or _surplus(live))
 
 
 def _daemon_set(live: Body) -> Health:
-    wanted = count(live, "desiredNumberScheduled")
-    to_update = 0 if _updates_on_delete(live) else wanted
+    desired = count(live, "desiredNumberScheduled")
+    to_update = 0 if _updates_on_delete(live) else desired
     gap = _shortfall(live, to_update, updated="updatedNumberScheduled")
-    return _by_counts(live, gap or _shortfall(live, wanted, available="numberAvailable"))
+    return _by_counts(live, gap or _shortfall(live, desired, available="numberAvailable"))
 
 
 def _updates_on_delete(live: Body) -> bool:

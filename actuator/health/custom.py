@@ -199,27 +199,27 @@ def _part_findings(live: Body, path: str, part: Body) -> Iterator[Finding]:
 
 def _replica_findings(live: Body, status: Body) -> Iterator[Finding]:
     in_spec = _first_number(dig_map(live, "spec"), _SIZE_FIELDS)
-    wanted = _first_number(status, _DESIRED_FIELDS) if in_spec is None else in_spec
+    desired = _first_number(status, _DESIRED_FIELDS) if in_spec is None else in_spec
     if in_spec == 0 and not _first_number(status, ("replicas", *_READY_FIELDS)):
         yield Finding(Meaning.STOPPED, "it is scaled to zero")
-    if not wanted:
+    if not desired:
         return
-    ready, updated = _ready_count(live, status, wanted), number(status, "updatedReplicas")
-    to_update = max(wanted, number(status, "replicas") or 0)
-    if ready is not None and ready < wanted:
-        yield Finding(Meaning.BUSY, f"{ready} of {wanted} pods ready")
+    ready, updated = _ready_count(live, status, desired), number(status, "updatedReplicas")
+    to_update = max(desired, number(status, "replicas") or 0)
+    if ready is not None and ready < desired:
+        yield Finding(Meaning.BUSY, f"{ready} of {desired} pods ready")
     elif updated is not None and updated < to_update:
         yield Finding(Meaning.BUSY, f"{updated} of {to_update} pods updated")
     elif ready is not None:
-        yield Finding(Meaning.WORKING, f"{ready} of {wanted} pods ready")
+        yield Finding(Meaning.WORKING, f"{ready} of {desired} pods ready")
 
 
-def _ready_count(live: Body, status: Body, wanted: int) -> int | None:
+def _ready_count(live: Body, status: Body, desired: int) -> int | None:
     """Return how many pods are ready, or None if the kind does not count them."""
     if (ready := _first_number(status, _READY_FIELDS)) is not None:
         return ready
     if unavailable := number(status, "unavailableReplicas"):
-        return max(wanted - unavailable, 0)
+        return max(desired - unavailable, 0)
     if is_true(live, "Ready") or is_true(live, "Available"):
         return None
     # A count of zero is often left out, and a kind that counts updated pods also counts ready ones.

@@ -143,7 +143,7 @@ class Connections:
         """Return a cluster's client, which is a new one if its context has changed."""
         context, known = self._context(cluster), self._apis.get(cluster.name)
         if known is None or known.context != context:
-            if known:  # a reconcile may still be using it, but not the one that it replaced in its turn
+            if known:  # a reconcile may still be using it, so it stays open until the next change
                 if older := self._retired.get(cluster.name):
                     self._close_soon(older)
                 self.limits.claim_watches(known, 0)

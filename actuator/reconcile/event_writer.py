@@ -85,8 +85,8 @@ class EventWriter:
             await create_event(self._connections.open(cluster).api, *part)
         except Failure as error:
             # An object that was deleted or rejected may have no namespace to hold its Event.
-            is_homeless = getattr(error, "status", None) == 404 or "being terminated" in str(error)
-            if not is_homeless and cluster.name not in self._failing:
+            lacks_namespace = getattr(error, "status", None) == 404 or "being terminated" in str(error)
+            if not lacks_namespace and cluster.name not in self._failing:
                 self._failing.add(cluster.name)
                 self._on_error(cluster.name, error)
             return error

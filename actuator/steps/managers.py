@@ -113,7 +113,7 @@ def fields_for_git(entry: Body, live: Body, key: ObjectId, body: Body) -> set[Fi
     fields = edited_fields(entry, live)
     if is_persons_tool(name_of(entry)) or deployment_tool(entry, live):
         return fields
-    if key.kind in _FILLED_BY_CONTROLLERS or _is_platforms(key):
+    if key.kind in _FILLED_BY_CONTROLLERS or _is_in_kube_system(key):
         return set()
     # A part that git leaves empty, such as a ConfigMap's data, is there for someone else to fill.
     return {field for field in fields if body.get(field[0].removeprefix("f:"))}
@@ -127,15 +127,15 @@ def deployed_fields(live: Body, key: ObjectId, body: Body) -> tuple[Body | None,
     candidates = [entry for entry in main_entries(live) if not _runs_object(name_of(entry), live)]
     content = {field for field in set_by(body, all_entries(live)) if _is_content(field)}
     entry = max(candidates, key=lambda entry: len(content & owned_by(entry)), default=None)
-    if entry is None or content.isdisjoint(owned_by(entry)) or _is_platforms(key):
+    if entry is None or content.isdisjoint(owned_by(entry)) or _is_in_kube_system(key):
         return None, set()
     return entry, _removable(entry)
 
 
-def _is_platforms(key: ObjectId) -> bool:
-    """Return whether the object belongs to the platform.
+def _is_in_kube_system(key: ObjectId) -> bool:
+    """Return whether the object is in kube-system, where a manager's name does not tell what it is doing.
 
-    Cloud providers and installers write to kube-system under any name, as EKS does to aws-auth.
+    Cloud providers and installers write there under any name, as EKS does to aws-auth.
     """
     return key.namespace == "kube-system"
 

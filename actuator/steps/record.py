@@ -115,7 +115,7 @@ def may_recreate(step: Step) -> bool:
 
 
 def intended(inventory: Inventory, steps: Iterable[Step], commit: str, are_all: bool = True) -> Inventory:
-    """Return the inventory to record before carrying out steps, which `are_all` of the cluster's or only some."""
+    """Return the inventory to record before carrying out steps. Unless `are_all`, entries with no step are kept."""
     entries = {step.id: _intended_entry(step) for step in steps}
     if not are_all:
         return inventory.updated(entries, commit)

@@ -99,7 +99,10 @@ class WaveGate:
 
     @cached_property
     def _changed_here(self) -> set[ObjectId]:
-        """Return all that `_changed_among` could. That takes a look at every object, so the usual cases do without."""
+        """Return the origins that the commit would apply or remove here, and those that use such an object.
+
+        This renders every object, so prefer `_changed_among` where only a few are in question.
+        """
         return self._edited_here | self._changed_among(copy.origin for copy in self._desired(None))
 
     def _silent_wave(self, answers: Mapping[str, Answer]) -> str | None:
