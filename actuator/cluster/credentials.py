@@ -77,7 +77,7 @@ async def _run_plugin(context: Context, timeout: float) -> Body:
     if plugin.get("provideClusterInfo"):
         spec["cluster"] = _cluster_info(context.cluster)
     request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
-    env = {item["name"]: str(item["value"]) for item in dig_maps(plugin, "env")}
+    env = {item["name"]: "" if item.get("value") is None else str(item["value"]) for item in dig_maps(plugin, "env")}
     try:
         process = await asyncio.create_subprocess_exec(
             str(plugin.get("command")),
