@@ -59,7 +59,8 @@ def set_by(body: Body, entries: Iterable[Body]) -> set[Field]:
 
     Only the server knows which lists have keys and which maps are atomic, so the live entries serve as the schema.
     """
-    return set(_set_in(body, as_tree(owned_by(*entries)), ())) - _NEVER_OWNED
+    schema = as_tree(owned_by(*entries)) or None  # an empty tree would mean that the whole object is one atomic map
+    return set(_set_in(body, schema, ())) - _NEVER_OWNED
 
 
 def _set_in(value: Any, tree: Body | None, at: Field) -> Iterator[Field]:

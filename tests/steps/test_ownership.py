@@ -181,3 +181,9 @@ def test_a_bad_path_is_an_error_with_file_and_line(repo, path):
 @given(st.sets(st.lists(st.sampled_from(["f:a", "f:b", 'k:{"name":"c"}']), min_size=1, max_size=4).map(tuple)))
 def test_a_set_of_fields_survives_being_written(fields):
     assert owned_by({"fieldsV1": as_tree(fields)}) == fields
+
+
+def test_an_object_without_managed_fields_can_be_adopted_and_repaired():
+    body, bare = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"a": "1"}}, {"metadata": {}}
+    assert taken_over(bare, OWNER, SETTINGS, body) is None
+    assert [describe(change.field) for change in changes_to(SETTINGS, body, bare, OWNER).drift] == ["data.a"]
