@@ -157,7 +157,7 @@ class Writer:
             return await self._merge(resource, step, {"metadata": {**metadata, "resourceVersion": version}})
         except ApiError as error:  # a controller may have written its status meanwhile
             fresh = await self._api.get(resource.path_of(step.id)) if error.status == 409 and tries else None
-            if fresh is None or dig(fresh, "metadata", "annotations", well_known.PAUSED):
+            if fresh is None or well_known.is_set(dig(fresh, "metadata", "annotations", well_known.PAUSED)):
                 raise
             return await self._take_over(resource, step, fresh, tries - 1)
 
