@@ -30,11 +30,11 @@ def build_clusters(
     demand: Demand,
     groups: Mapping[Group, ProblemGroup],
     parts: Mapping[Group, Sequence[ProblemGroup]],
-    more_pods: Iterable[PodSet] = (),
+    more_pods: Iterable[PodSet],
 ) -> tuple[ProblemCluster, ...]:
     """Return the clusters as a brain gets them. `parts` has, for groups with several targets, the part on each.
 
-    `more_pods` are those that a brain may place, and that are in neither.
+    `more_pods` are the pods of whole groups with several targets, which a brain may place too.
     """
     in_problem = {*groups, *parts}
     fixed = {

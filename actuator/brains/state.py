@@ -13,9 +13,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
-from actuator.brains.cluster_info import Bindings as Bindings
+from actuator.brains.cluster_info import Bindings, PackedPodSet
 from actuator.brains.cluster_info import ClusterInfo as ClusterInfo
-from actuator.brains.cluster_info import PackedPodSet
 from actuator.brains.filters import constraints_key
 from actuator.brains.resources import hardest_first, resources_by_cluster
 from actuator.model.problem import Assignment, Problem, ProblemGroup, Proposal, Purpose, purpose_of

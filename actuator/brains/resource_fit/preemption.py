@@ -35,14 +35,14 @@ class PreemptionSearch:
         self,
         groups: list[GroupInfo],
         clusters_for: Callable[[GroupInfo], list[ClusterInfo]],
-        max_steps: int | None = None,
+        max_steps: int,
         must_stay_placed: Container[GroupInfo] = (),
     ) -> bool:
         """Assume each group on one of its clusters, and return whether that left no group, or victim, out.
 
         If not, the search ends in the state that left the fewest out, and none of `must_stay_placed`.
         """
-        stop_at = 0 if max_steps is None else max(0, self.steps_left - max_steps)
+        stop_at = max(0, self.steps_left - max_steps)
         queue = list(groups)
         shortest = len(queue)
         self._weight.clear()
