@@ -56,10 +56,14 @@ class ClusterInfo:
         self._in_exact: dict[GroupInfo, tuple[Bindings, list[Attempt]]] = {}
 
     @property
+    def staying_groups(self) -> list[GroupInfo]:
+        """Those of its current groups that are not assumed on another cluster."""
+        return [group for group in self.current_groups if not group.assumed]
+
+    @property
     def final_groups(self) -> list[GroupInfo]:
         """The groups that it has once the proposal is carried out."""
-        staying = [group for group in self.current_groups if not group.assumed]
-        return staying + self.assumed_groups
+        return self.staying_groups + self.assumed_groups
 
     def fits_in_total(self, group: GroupInfo) -> bool:
         """Return whether all nodes together have room for the group. This is fast, and rules most clusters out."""

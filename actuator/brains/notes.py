@@ -12,7 +12,7 @@ def note_overload(state: SchedulingState) -> None:
     for cluster in state.clusters.values():
         if not cluster.resources.unschedulable or cluster.spec.state == "leaving":
             continue
-        staying = [group for group in cluster.current_groups if not group.assumed]
+        staying = cluster.staying_groups
         stuck = NodeResources(cluster.spec, [group.spec for group in staying]).unschedulable
         if stuck and staying:
             whose = listing(sorted(name or "other workloads" for name in stuck))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from actuator.brains.topology import ANY_NAMESPACE
+from actuator.brains.topology import ANY_NAMESPACE, namespaces_of
 from actuator.model.objects import NAMESPACE, Labels
 from actuator.model.plan import Plan
 from actuator.model.pods import NodeAffinity, PodSet, PodTerm, Rules
@@ -37,9 +37,7 @@ class Relevance:
             self._add_selector(spread.topology_key, spread.selector, [pods.namespace])
         for term in (*pods.pod_affinity, *pods.pod_anti_affinity):
             self._namespace_keys.update(_namespace_keys(term))
-            self._add_selector(
-                term.topology_key, term.selector, [ANY_NAMESPACE] if term.namespace_selector else term.namespaces
-            )
+            self._add_selector(term.topology_key, term.selector, namespaces_of(term))
 
     def _add_selector(self, topology_key: str, selector: Selector | None, namespaces: Sequence[str]) -> None:
         self._label_keys.add(topology_key)

@@ -17,6 +17,11 @@ _Domain = tuple[str, str]  # a topology key, and its value
 ANY_NAMESPACE = ""
 
 
+def namespaces_of(term: PodTerm) -> tuple[str, ...]:
+    """Return the namespaces whose pods a term may be about. With a namespace selector, that is ANY_NAMESPACE."""
+    return (ANY_NAMESPACE,) if term.namespace_selector else term.namespaces
+
+
 class Topology:
     """Which pods are on which nodes of a cluster."""
 
@@ -43,7 +48,7 @@ class Topology:
         if id(pods) not in self.placed:
             self.placed[id(pods)] = pods, Counter()
             for term in pods.pod_anti_affinity:
-                for namespace in (ANY_NAMESPACE,) if term.namespace_selector else term.namespaces:
+                for namespace in namespaces_of(term):
                     if term not in (terms := self._anti_affinity.setdefault(namespace, [])):
                         terms.append(term)
         nodes = self.placed[id(pods)][1]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from actuator.brains.diagnosis import FitDiagnosis
-from actuator.brains.targets.parts import Parts, has_all_it_needs
+from actuator.brains.targets.parts import Parts, has_all_it_needs, show_size
 from actuator.decide.recommendation import Change, Unplaced
 from actuator.model.kinds.own import Target
 from actuator.model.plan import Group
@@ -59,8 +59,7 @@ def short_of_targets(problem: Problem, proposal: Proposal, after: Problem) -> It
         running = _running(group, targets, parts)
         if has_all_it_needs(group.model_copy(update={"targets": running})):
             continue
-        wanted = f"{group.copies} copies" if group.copies else counted(group.replicas, "replica")
-        why = f"it has a place for {sum(running.values()) or 'none'} of its {wanted}"
+        why = f"it has a place for {sum(running.values()) or 'none'} of its {show_size(group)}"
         if group.locked:
             why += f", and {group.locked}, so a person must choose"
         yield Unplaced(group.name, why, _shortfalls(group, running, parts))

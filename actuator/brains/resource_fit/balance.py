@@ -87,7 +87,7 @@ class _Balancer:
             may_move = group.may_move_voluntarily and (group.assumed or self._moves_left > 0)
             if group.spec.pods and may_move and (clusters := group.no_less_preferred(source, idle)):
                 obstacle = self._move_to_idlest(group, source, clusters) or obstacle
-        staying = [group for group in source.current_groups if group.spec.pods and not group.assumed]
+        staying = [group for group in source.staying_groups if group.spec.pods]
         is_noted = source.resources.unschedulable or source.spec.state == "leaving"
         if loads.of(source) > high and staying and not is_noted:
             causes = why_they_stay(self._state, staying, obstacle)

@@ -122,7 +122,7 @@ def _is_clearing_nodes(cluster: ClusterInfo) -> bool:
 
 def _starts_a_pod(cluster: ClusterInfo) -> bool:
     """Return whether, after the assumed moves, a pod that waits on the cluster would find a node."""
-    staying = [group.spec for group in cluster.current_groups if not group.assumed]
+    staying = [group.spec for group in cluster.staying_groups]
     stuck = cluster.resources.unschedulable
     after = NodeResources(cluster.spec, [_only_running(group) if group.name in stuck else group for group in staying])
     waiting = [

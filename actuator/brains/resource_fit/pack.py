@@ -50,7 +50,7 @@ def pack(state: SchedulingState, forecast: Forecast) -> None:
             if not worth_trying:
                 break
             source = min(worth_trying, key=costliest_then_smallest)
-            leaving = [group for group in source.current_groups if not group.assumed]
+            leaving = source.staying_groups
             others = [cluster for cluster in in_use if cluster is not source and cluster not in state.held]
             attempts = [others + added for added in _replacements(source, state)]
             if not any(_try_to_empty(source, destinations, state, search, forecast) for destinations in attempts):

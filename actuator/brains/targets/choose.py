@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import chain
 
-from actuator.brains.targets.parts import Parts
+from actuator.brains.targets.parts import Parts, show_size
 from actuator.model.problem import Problem, ProblemGroup, Purpose, purpose_of
 from actuator.model.targets import MultiTargetGroup, Shares, TargetsAssignment
-from actuator.model.words import counted, listing
+from actuator.model.words import listing
 
 _URGENCY: dict[Purpose, int] = {"failover": 2, "place": 1, "rebalance": 0}
 
@@ -153,12 +153,11 @@ class _Choice:
         """Return new targets with their reason."""
         group, troubled = self._group, [*self._group.removed, *self._parts.troubled(self._group)]
         gainers = [name for name, share in targets.items() if share > group.targets.get(name, 0)]
-        wanted = f"{group.copies} copies" if group.copies else counted(group.replicas, "replica")
         if troubled:
             cause = f"{listing(troubled)} cannot keep what runs there"
             reason = "; ".join(self._trouble(name) for name in troubled)
         elif self._purpose == "place":
-            cause, reason = "", f"its policy asks for {wanted}"
+            cause, reason = "", f"its policy asks for {show_size(group)}"
             full = [name for name in targets if not group.copies and targets[name] == self._most(name) < group.replicas]
             reason += "".join(f"; {name} has room for {targets[name]}" for name in full[:2])
         else:

@@ -8,6 +8,7 @@ from actuator.model.pods import PodSet
 from actuator.model.problem import Problem, ProblemGroup, Purpose
 from actuator.model.quantity import add, at_least_zero, times
 from actuator.model.targets import MultiTargetGroup, Shares, part_name
+from actuator.model.words import counted
 
 
 def new_part(group: MultiTargetGroup, cluster: str, pods: tuple[PodSet, ...]) -> ProblemGroup:
@@ -27,6 +28,11 @@ def has_all_it_needs(group: MultiTargetGroup) -> bool:
     if not group.copies:
         return sum(group.targets.values()) == group.replicas
     return len(group.targets) == len({group.domains.get(name, name) for name in group.targets}) == group.copies
+
+
+def show_size(group: MultiTargetGroup) -> str:
+    """Return what a group's policy asks for, like "2 copies" or "12 replicas"."""
+    return f"{group.copies} copies" if group.copies else counted(group.replicas, "replica")
 
 
 def _with_live_pods(new: PodSet, was: PodSet | None) -> PodSet:
