@@ -92,8 +92,11 @@ class _GroupBuilder:
         locked = locked or self._lock_reason(group, current, has_been_placed)
         if refused and not locked and not group.targeting and (current := old_copy_of(group, observation)):
             locked = STILL_RUNNING
-        pods = demand.as_running(current, [group]) if current else []
-        if not current and not group.targeting:
+        if current:
+            pods = demand.as_running(current, [group])
+        elif group.targeting:
+            pods = []
+        else:
             pods = demand.if_new(group.all_candidates[0], [group])
         tiers = group.candidates or (group.clusters,)
         excluded = self._excluded(group, [name for tier in tiers for name in tier if name != current], refused)
@@ -121,7 +124,8 @@ class _GroupBuilder:
 
     def _excluded(self, group: Group, clusters: list[str], refused: Mapping[str, str]) -> dict[str, str]:
         excluded = self.demand.excluded(group, clusters)
-        for item in group.decision.spec.avoid if group.decision else ():
+        avoided = group.decision.spec.avoid if group.decision else ()
+        for item in avoided:
             if item.name in clusters and item.applies_at(self._observation.time):
                 excluded[item.name] = f"is avoided: {item.reason}" if item.reason else "is avoided"
         return excluded | {cluster: f"refuses its pods: {reason}" for cluster, reason in refused.items()}

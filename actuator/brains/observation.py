@@ -22,7 +22,7 @@ class Observation:
     time: datetime
     lost: Collection[str] = ()  # unreachable for long enough to fail over
     offline: bool = False
-    recorded_labels: Collection[str] | None = None  # if it comes from a record: the keys of the node labels in that
+    recorded_labels: Collection[str] | None = None  # the keys of the node labels in its record, if it comes from one
 
     @cached_property
     def _by_origin(self) -> Mapping[ObjectId, list[tuple[str, Running]]]:

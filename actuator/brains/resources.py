@@ -1,7 +1,7 @@
 """What is free on each node of a cluster, in plain numbers.
 
-The checker judges by this module alone, so a fault in the brains' faster arithmetic (see `state`) cannot overfill a
-cluster. Nodes go by their index in `ProblemCluster.nodes`.
+The checker judges by this module alone, so a fault in the brains' faster arithmetic (see `cluster_info`) cannot
+overfill a cluster. Nodes go by their index in `ProblemCluster.nodes`.
 """
 
 import copy

@@ -105,8 +105,9 @@ class PodFilter:
         repelling += [term for term in other.pod_anti_affinity if selects(term, pods)]
         for term in repelling:
             self._repelled.setdefault(term.topology_key, set()).update(self._values(term.topology_key, nodes))
-        for term in pods.pod_affinity if self._is_attracted_to(other) else ():
-            self._attracted.update((term.topology_key, value) for value in self._values(term.topology_key, nodes))
+        if self._is_attracted_to(other):
+            for term in pods.pod_affinity:
+                self._attracted.update((term.topology_key, value) for value in self._values(term.topology_key, nodes))
         for skew in self._skews:
             skew.add(other, nodes)
 

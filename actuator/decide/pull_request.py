@@ -29,7 +29,7 @@ from actuator.source.git.repository import BOT_EMAIL
 _HOW_TO_UNDO = "to undo that, delete the first line of its description"
 _CLOSING_NOTE = "Closed by the actuator: the brain no longer proposes this."
 
-# Returns the description, given the snapshots before and after the decision commit.
+# Returns the description, given the recommendation and what its commit changes in the plan.
 Describe = Callable[[Recommendation, Diff], str]
 
 

@@ -15,7 +15,7 @@ _STATES = {
     "failed": RolloutState.FAILURE,
     "canceled": RolloutState.OVERTAKEN,
 }
-_WORDS = {state: word for word, state in _STATES.items()}
+_WORDS = {state: word for word, state in _STATES.items()}  # the last word wins, so PENDING is sent as "running"
 
 
 class GitLab(Forge):

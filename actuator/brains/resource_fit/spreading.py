@@ -21,10 +21,10 @@ from actuator.model.capacity import Node
 from actuator.model.pods import PodSet
 from actuator.model.quantity import Resources
 
-# These are scarce even while no group asks for them. Other extended resources are once a group does.
+# Accelerators always count as scarce. Any other extended resource does only if a group asks for it.
 _ACCELERATOR = re.compile(r"/.*(gpu|tpu|mig-|neuron|gaudi|fpga)", re.IGNORECASE)
 _SCORED = ("cpu", "memory")  # all that the scheduler's default scores look at
-_LARGE_NODE = 0.25  # the least weight of one: it has half as much as the largest
+_LARGE_NODE = 0.25  # the weight from which a node is large: half the devices of the largest node, squared
 _FEW_ARRIVALS = 5  # up to this many on a cluster, all are tried in the worst order. Beyond, only the large ones.
 _HALF_FREE = 0.5
 _NEARLY_FREE = 0.65  # leaves room for DaemonSets

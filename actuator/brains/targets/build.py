@@ -26,8 +26,10 @@ def needs_attention(group: Group, observation: Observation) -> bool:
     assert group.targeting
     if not group.targeting.split:
         return group.has_choice
-    if not group.shares or group.decision or not set(observation.lost).isdisjoint(group.clusters):
-        return bool(group.shares)
+    if not group.shares:
+        return False
+    if group.decision or any(name in observation.lost for name in group.clusters):
+        return True
     for cluster, running in observation.running_objects(group):
         nodes = {node.name for node in observation.capacities[cluster].nodes}
         if running.unschedulable or running.refusal or any(pod.node not in nodes for pod in running.pods):

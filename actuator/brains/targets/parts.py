@@ -148,9 +148,9 @@ class Parts:
         return whole_groups * group.replicas + group.targets.get(cluster, 0)
 
     def as_problem(self, moves: int) -> Problem:
-        """Return the problem with the parts at their new sizes, and with that many fewer moves allowed."""
+        """Return the problem with the parts at their new sizes, and with `moves` taken off `max_moves` if it is set."""
         changed = {name: group for groups in self._groups_on.values() for name, group in groups.items()}
         groups = [changed.pop(group.name) for group in self.problem.groups]
-        limit = self.problem.max_moves
-        update = {"groups": (*groups, *changed.values()), "max_moves": limit and max(0, limit - moves)}
+        limit = None if self.problem.max_moves is None else max(0, self.problem.max_moves - moves)
+        update = {"groups": (*groups, *changed.values()), "max_moves": limit}
         return self.problem.model_copy(update=update)
