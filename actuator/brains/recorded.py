@@ -13,12 +13,12 @@ from actuator.brains.demand import Demand
 from actuator.brains.filters import feasible_nodes
 from actuator.brains.observation import Observation, declared_observation
 from actuator.model.capacity import Capacity, Node, Pod, Running
-from actuator.model.objects import AUTOSCALER
 from actuator.model.plan import Group, Plan
 from actuator.model.pods import PodSet
 from actuator.model.problem import Problem, ProblemCluster, ProblemGroup
 from actuator.model.quantity import add, covers, subtract
 from actuator.model.targets import part_name
+from actuator.model.workloads import AUTOSCALER_KINDS
 
 
 def observed_clusters(problem: Problem) -> list[ProblemCluster]:
@@ -96,7 +96,7 @@ def _size(pods: PodSet) -> object:
 
 def _still_running(group: Group, then: ProblemGroup, cluster: str, demand: Demand) -> Iterator[Running]:
     """Yield the group's workloads on their recorded nodes. One whose pods have another size now is packed afresh."""
-    is_autoscaled = any(member.id.group_kind == AUTOSCALER for member in group.members)
+    is_autoscaled = any(member.id.group_kind in AUTOSCALER_KINDS for member in group.members)
     unmatched = list(then.pods)
     for manifest, sets in demand.by_object(cluster, [group], is_new=True):
         found = []

@@ -147,8 +147,11 @@ def test_the_record_gives_the_room_and_the_working_tree_the_load(repo, tmp_path)
     assert "policy/g" in actuator("decide", "--repo", tmp_path / "shallow", "--offline", *check, status=2).out
 
 
-def test_an_autoscaled_workload_needs_its_recorded_size(repo):
+@pytest.mark.parametrize("kind", ["HorizontalPodAutoscaler", "ScaledObject"])
+def test_an_autoscaled_workload_needs_its_recorded_size(repo, kind):
     scaler = autoscaler("a", "g")
+    if kind == "ScaledObject":
+        scaler = obj("keda.sh/v1alpha1", kind, "g", "a", spec={"scaleTargetRef": {"name": "g"}})
     scaler["metadata"]["labels"] = {"group": "g"}
     with_groups(repo.write(fleet=fleet(2), scaler=scaler), g=(2, 1)).commit(record(free=7, running_on=["node"] * 4))
     assert ask(repo, "--without", "wlc-1").json["losses"][0]["short"]["cpu"] == 8000
