@@ -66,11 +66,7 @@ class Event:
             return self
         named = [release for release in self.group.releases if subject.is_object(release.id)]
         rendered = {member.id for release in named for member in self.group.objects_of(release)}
-        objects = tuple(
-            key
-            for key in self.objects
-            if key in rendered or subject.is_object(key) or subject.is_namespace(key.effective_namespace)
-        )
+        objects = tuple(key for key in self.objects if key in rendered or subject.covers(key))
         return replace(self, objects=objects) if objects else None
 
 
@@ -152,7 +148,7 @@ class History:
         """Return the events up to a commit, oldest first. `most` limits them to that many of the latest commits."""
         git = self._checkout.git
         commits = main_line(git, tip)
-        shown = [number for number, commit in enumerate(commits) if _is_within(commit.time, since, until)]
+        shown = [number for number, commit in enumerate(commits) if is_within(commit.time, since, until)]
         if most:
             shown = shown[-most:]
         if 0 in shown and git.is_shallow:  # what its first commit changed cannot be told
@@ -287,7 +283,8 @@ def _images(contents: Contents) -> list[tuple[str, ...]]:
     return [images(manifest.body) for manifest in contents.manifests]
 
 
-def _is_within(time: datetime, since: datetime | None, until: datetime | None) -> bool:
+def is_within(time: datetime, since: datetime | None, until: datetime | None) -> bool:
+    """Return whether a time is in a period, which includes its ends. None leaves an end open."""
     return (since is None or time >= since) and (until is None or time <= until)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 
+from actuator.audit.history import is_within
 from actuator.audit.subject import Subject
 from actuator.model.commit import Commit
 from actuator.model.errors import UsageError
@@ -84,7 +85,7 @@ class Record:
         """Return the events of a period that involve a subject, oldest first."""
         events = [found for events in self._events.values() for event in events if (found := _about(event, subject))]
         _refuse_unknown(subject, events)
-        shown = [event for event in events if (since or event.time) <= event.time <= (until or event.time)]
+        shown = [event for event in events if is_within(event.time, since, until)]
         return [Entry(event, self.commit(event.commit)) for event in sorted(shown, key=lambda event: event.time)]
 
     def arrivals(self, sha: str) -> list[Arrival]:
@@ -105,7 +106,7 @@ class Record:
             item
             for events in self._events.values()
             for item in running_after(event for event in events if event.time <= time)
-            if subject is None or subject.is_cluster(item.cluster) or _is_named(item.object, subject)
+            if subject is None or subject.is_cluster(item.cluster) or subject.covers(item.object)
         ]
         origins = self._ordering_commits(found)
         return [replace(item, commit=self.commit(origins.get(item, ""))) for item in found]
@@ -144,15 +145,11 @@ def _images_on(plan: Plan, cluster: str) -> dict[ObjectId, tuple[str, ...]]:
     return {copy.id: images(copy.manifest.body) for copy in plan.render(cluster)} if cluster in plan.clusters else {}
 
 
-def _is_named(key: ObjectId, subject: Subject) -> bool:
-    return subject.is_object(key) or subject.is_namespace(key.effective_namespace)
-
-
 def _about(event: ClusterEvent, subject: Subject | None) -> ClusterEvent | None:
     """Return the event narrowed to a subject, or None."""
     if subject is None or subject.is_cluster(event.cluster):
         return event
-    objects = tuple(item for item in event.objects if _is_named(item.object, subject))
+    objects = tuple(item for item in event.objects if subject.covers(item.object))
     return event.model_copy(update={"objects": objects}) if objects else None
 
 
@@ -170,7 +167,7 @@ def _arrival(cluster: str, with_commit: Sequence[ClusterEvent], events: Sequence
         return Arrival(cluster, arrived, arrived.time, ())
     since = with_commit[with_commit.index(arrived) :]  # health after a rollback is not this commit's
     healthy = next((event.time for event in since if event.type is EventType.HEALTHY), None)
-    trouble = [event for event in since if event.type in TROUBLE and event.time <= (healthy or event.time)]
+    trouble = [event for event in since if event.type in TROUBLE and is_within(event.time, None, healthy)]
     return Arrival(cluster, arrived, healthy, tuple(trouble))
 
 

@@ -46,3 +46,7 @@ class Subject:
         if self.text.lower() == f"{key.namespace}/{key.kind}/{key.name}".lower():
             return True
         return self.namespace in (None, key.namespace) and self._name_as(key.kind.lower()) == key.name
+
+    def covers(self, key: ObjectId) -> bool:
+        """Return whether it names this object, or its namespace."""
+        return self.is_object(key) or self.is_namespace(key.effective_namespace)

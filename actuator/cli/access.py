@@ -37,6 +37,12 @@ def forge_of(checkout: Checkout, kind: str | None, url: str | None) -> "Forge":
     return open_forge(url, kind, read_secret("ACTUATOR_TOKEN"))
 
 
+def require_clusters(plan: Plan) -> None:
+    """Raise UsageError for a plan without a cluster."""
+    if not plan.clusters:
+        raise UsageError("this repo has no SyncTarget; check --repo, or start one with actuator init")
+
+
 @dataclass(frozen=True)
 class Access:
     """How to reach clusters."""
@@ -51,8 +57,7 @@ class Access:
         from actuator.reconcile.connections import Connections
         from actuator.reconcile.reports import Reports
 
-        if not plan.clusters:
-            raise UsageError("this repo has no SyncTarget; check --repo, or start one with actuator init")
+        require_clusters(plan)
         status_repo = StatusRepo(self.status_repo) if self.status_repo else None
         async with Connections(self.kubeconfig, self.timeout, optional=bool(status_repo)) as connections:
             connections.refuse_duplicates(plan.clusters.values())

@@ -7,7 +7,7 @@ from typing import Annotated, cast
 import typer
 
 from actuator.brains.observation import Observation, declared_observation
-from actuator.cli.access import Access, forge_of
+from actuator.cli.access import Access, forge_of, require_clusters
 from actuator.cli.options import (
     AllowedSigners,
     Branch,
@@ -248,8 +248,7 @@ def _what_if(
     """Show the answer to --without or --survive for the working tree, and return whether every group has a place."""
     snapshot = snapshots.working_tree(with_owner=access is not None)
     plan, recorded_at = snapshot.plan.complete(), None
-    if not plan.clusters:
-        raise UsageError("this repo has no SyncTarget; check --repo, or start one with actuator init")
+    require_clusters(plan)
     losses = [loss_of(plan, without)] if survive is None else losses_by(plan, survive)
     if access:
         observation = _observe(snapshot, access)

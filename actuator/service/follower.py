@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from actuator.model.errors import ActuatorError, InvalidRepo, UsageError
 from actuator.reconcile.connections import Connections
 from actuator.service import logs, metrics
-from actuator.service.stream import Branch
+from actuator.service.stream import Branch, first_errors
 from actuator.snapshot import Snapshot, Snapshots
 from actuator.source.git.signatures import Unverified
 from actuator.steps import Freeze
@@ -65,7 +65,7 @@ class Follower:
                 metrics.COMMIT_VALID.set(1)
                 return
             except InvalidRepo as error:
-                self._invalid_commit, self._errors = commit, list(map(str, error.errors[:20]))
+                self._invalid_commit, self._errors = commit, first_errors(error.errors)
             except UsageError as error:  # perhaps the fault of the kubeconfig or of the keys, so it is tried again
                 self._invalid_commit, self._errors = None, [str(error)]
                 fault = "not verified" if isinstance(error, Unverified) else fault
@@ -87,7 +87,7 @@ class Follower:
             logs.info("new commit", commit=snapshot.commit, warnings=len(snapshot.plan.warnings))
             metrics.record_tenants(snapshot.plan)
         for name, tenant in snapshot.plan.frozen_tenants.items():
-            faults = list(map(str, tenant.errors[:20]))
+            faults = first_errors(tenant.errors)
             logs.error("tenant frozen: changing nothing of it", tenant=name, commit=snapshot.commit, faults=faults)
         self.snapshot, self._is_verified = snapshot, True
         metrics.PENDING.set(len(snapshot.plan.pending))

@@ -6,12 +6,18 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from actuator.model.errors import Diagnostic
 from actuator.model.events import ClusterEvent, ClusterStatus, EventType
 from actuator.snapshot import Snapshot
 
 _MOST_ERRORS = 20
 _RECENT_EVENTS = 500
 _MOST_UNREAD_EVENTS = 20_000  # for one reader that has stalled; the record does not depend on this
+
+
+def first_errors(errors: Sequence[Diagnostic]) -> list[str]:
+    """Return the first errors of a commit or a tenant, as text."""
+    return list(map(str, errors[:_MOST_ERRORS]))
 
 
 class Branch(NamedTuple):
@@ -25,7 +31,7 @@ class Branch(NamedTuple):
     def frozen_tenants(self) -> dict[str, list[str]]:
         """Return the first errors of each tenant that the enforced commit leaves as it runs."""
         frozen = self.snapshot.plan.frozen_tenants if self.snapshot else {}
-        return {name: list(map(str, tenant.errors[:_MOST_ERRORS])) for name, tenant in frozen.items()}
+        return {name: first_errors(tenant.errors) for name, tenant in frozen.items()}
 
 
 class Subscription:

@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -10,7 +9,8 @@ from actuator.audit.diff import Diff, FieldChange
 from actuator.model.objects import Body, ObjectId
 from actuator.model.words import counted, listing
 from actuator.views.as_json import diagnostic_json, object_json, pending_json
-from actuator.views.terminal import plain, say
+from actuator.views.markdown import fenced
+from actuator.views.terminal import say
 from actuator.views.validation import schema_notes, schemas_json
 
 _LONGEST_VALUE = 200
@@ -158,17 +158,3 @@ def diff_markdown(diff: Diff, most: int = _MOST_CHARACTERS) -> str:
         else:
             parts.append(f"#### {title}\n\n{blocks[title]}")
     return "\n\n".join(parts) + "\n"
-
-
-def fenced(lines: list[str], language: str, most: int) -> str:
-    """Return as many lines as fit in `most` characters, in a code fence that none of them can close."""
-    kept: list[str] = []
-    for line in map(plain, lines):
-        most -= len(line) + 1
-        if most < 0:
-            kept.append(f"… and {len(lines) - len(kept):,} more lines; actuator diff shows them all")
-            break
-        kept.append(line)
-    text = "\n".join(kept)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"

@@ -12,8 +12,8 @@ from actuator.decide.notes import Note, notes
 from actuator.decide.outlook import ClusterOutlook, outlook
 from actuator.decide.recommendation import Change, Recommendation, Unplaced
 from actuator.model.words import counted
-from actuator.views.diff import diff_markdown, fenced, summary
-from actuator.views.markdown import inline
+from actuator.views.diff import diff_markdown, summary
+from actuator.views.markdown import fenced, inline
 
 _MOST_CLUSTERS = 15
 _MOST_UNPLACED = 10
