@@ -96,8 +96,8 @@ def find_events(
     target: str | None,
     since: datetime | None,
     until: datetime | None,
-    progress: Progress = no_progress,
-    with_releases: bool = False,
+    progress: Progress,
+    with_releases: bool,
 ) -> list[Event]:
     """Return the events of a period that involve a subject and a cluster. Raises UsageError for an unknown name."""
     checkout = snapshots.checkout
@@ -136,9 +136,10 @@ class History:
         self._plan: Plan | None = None
         self._placed: dict[ObjectId, _Placed] = {}
         self._files_with_variants: set[str] = set()
-        self._untraced: set[ObjectId] = set()  # pending since before the walk began, so we cannot tell where
-        self._unseen: set[str] = set()  # the same for tenants that are frozen
-        self._at_valid_commit = False
+        # Objects pending, and tenants frozen, since before the walk began. It cannot tell where these run.
+        self._pending_throughout: set[ObjectId] = set()
+        self._frozen_throughout: set[str] = set()
+        self._may_skip = False  # the last commit was valid, and had no frozen tenant
         self._ahead: dict[str, bytes] = {}
         self.plans_made = 0
 
@@ -182,19 +183,19 @@ class History:
         """Follow the last of these commits, and earlier ones until it is known where everything stood."""
         count = 1
         while True:
-            self._plan, self._placed, self._at_valid_commit = None, {}, False
+            self._plan, self._placed, self._may_skip = None, {}, False
             for commit in commits[-count:]:
                 self._follow(commit)
-            if count >= len(commits) or (self._plan and not self._untraced and not self._unseen):
+            if count >= len(commits) or (self._plan and not self._pending_throughout and not self._frozen_throughout):
                 return
             count *= 4
 
     def _follow(self, commit: Commit) -> list[Event]:
         """Advance to a commit, and return its events."""
         with suppress(UsageError), contained():  # planning it will say what is wrong
-            if self._at_valid_commit and self._changes_no_placement(commit):
+            if self._may_skip and self._changes_no_placement(commit):
                 return []
-        self._at_valid_commit = False
+        self._may_skip = False
         self.plans_made += 1
         try:
             plan = self._snapshots.plan(commit.sha)
@@ -209,10 +210,13 @@ class History:
         if self._with_releases:
             events += [_release_event(commit, release) for release in releases(self._plan, plan)]
         pending = {member.id for group in plan.pending for member in group.members}
-        self._untraced = pending & self._untraced if self._plan else pending
-        self._unseen = self._unseen & plan.frozen_tenants.keys() if self._plan else set(plan.frozen_tenants)
+        if self._plan:
+            self._pending_throughout &= pending
+            self._frozen_throughout &= set(plan.frozen_tenants)
+        else:
+            self._pending_throughout, self._frozen_throughout = pending, set(plan.frozen_tenants)
         # Any edit may mend a frozen tenant, so then none is skipped.
-        self._plan, self._placed, self._at_valid_commit = plan, placed, not plan.frozen_tenants
+        self._plan, self._placed, self._may_skip = plan, placed, not plan.frozen_tenants
         self._files_with_variants = files_with_variants(plan)
         return events
 

@@ -90,6 +90,7 @@ def _shared_ending(one: FieldPath, other: FieldPath) -> int:
 def _fields(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
     """Yield every value inside another, with its path."""
     if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in items:
             yield (*path, key), item
             yield from _fields(item, (*path, key))

@@ -20,15 +20,19 @@ class Release(NamedTuple):
 
 
 def releases(old: Plan | None, new: Plan) -> Iterator[Release]:
-    """Yield the releases. A workload that only comes to another cluster is none."""
-    unchanged = set(old.groups) if old else set()  # a plan shares these with the one that it was made from
-    kept = set(new.groups)
+    """Yield the releases. A workload that reaches another cluster with the images that it had is not one."""
+    old_groups = old.groups if old else ()
+    unchanged = set(old_groups) & set(new.groups)  # a plan shares these with the one that it was made from
     earlier: dict[ObjectId, dict[str, tuple[str, ...]]] = defaultdict(dict)
-    for group in old.groups if old else ():
-        for member in () if group in kept else group.members:
+    for group in old_groups:
+        if group in unchanged:
+            continue
+        for member in group.members:
             earlier[member.id] |= _images_by_cluster(group, member)
     for group in new.groups:
-        for member in () if group in unchanged else group.members:
+        if group in unchanged:
+            continue
+        for member in group.members:
             was, alike = earlier[member.id], defaultdict(list)
             for name, after in _images_by_cluster(group, member).items():
                 elsewhere = after if after in was.values() else next(iter(was.values()), ())

@@ -86,8 +86,8 @@ def _watch(checkout: Checkout, rev: str | None, output: str) -> None:
     if rev or not isinstance(checkout, LocalCheckout):
         raise UsageError("--watch follows a working tree; leave out --rev and --at, and give --repo a folder")
     shown = False
-    # The first, empty, round comes once the watch is in place, so that no edit can slip by.
     snapshots = Snapshots(checkout)
+    # The first, empty, round comes once the watch is in place, so that no edit can slip by.
     for changes in watchfiles.watch(checkout.top, rust_timeout=200, yield_on_timeout=True):
         if changes or not shown:
             shown = True

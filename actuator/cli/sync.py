@@ -82,15 +82,14 @@ def sync(
     snapshot = snapshots.verified(checkout.resolve(rev)) if rev else head_snapshot(snapshots)
     note(f"Commit {snapshot.commit[:8]}, from {rev or snapshots.checkout.describe_head()}.")
     show_warnings(snapshot.plan.warnings)
-    key_services = tuple(sops_key_service or ())
     options = SyncOptions(
-        dry_run,
-        adopt,
-        allow_deletes,
-        rollback,
-        lease_duration,
+        dry_run=dry_run,
+        adopt=adopt,
+        allow_deletes=allow_deletes,
+        rollback=rollback,
+        lease_seconds=lease_duration,
         ask_server=server_dry_run,
-        key_services=key_services,
+        key_services=tuple(sops_key_service or ()),
         tenant_keys=tenant_keys,
     )
     access = Access(kubeconfig, request_timeout, status_repo)
@@ -103,7 +102,8 @@ def sync(
     show_frozen_tenants(snapshot.plan)
     if snapshot.plan.frozen_tenants or any(result.failed for result in results):
         raise typer.Exit(1)
-    if snapshot.plan.pending or any(o.waits or o.holds or (wait and not o.healthy) for o in results):
+    is_unfinished = any(result.waits or result.holds or (wait and not result.healthy) for result in results)
+    if snapshot.plan.pending or is_unfinished:
         raise typer.Exit(3)
 
 

@@ -79,16 +79,16 @@ class Stream:
 
     def follow(self, branch: Branch, served: Iterable[str]) -> None:
         """Take in the branch, and the clusters that this process serves at its commit."""
-        last = self.branch, self.served
+        last_branch, last_served = self.branch, self.served
         self.branch, self.served = branch, frozenset(served)
         self.statuses = {name: status for name, status in self.statuses.items() if name in self.served}
-        if (commit := branch.invalid_commit) and commit != last[0].invalid_commit:
+        if (commit := branch.invalid_commit) and commit != last_branch.invalid_commit:
             message, now = "\n".join(branch.errors), datetime.now(UTC)
             self._tell([ClusterEvent(time=now, cluster="", commit=commit, type=EventType.INVALID, message=message)])
-        elif (self.branch, self.served) != last:
+        elif (self.branch, self.served) != (last_branch, last_served):
             self._tell(())
         for name, errors in branch.frozen_tenants.items():
-            if branch.snapshot and errors != last[0].frozen_tenants.get(name):
+            if branch.snapshot and errors != last_branch.frozen_tenants.get(name):
                 message, commit = "\n".join([f"tenant {name} is frozen", *errors]), branch.snapshot.commit
                 now, kind = datetime.now(UTC), EventType.FROZEN
                 self._tell([ClusterEvent(time=now, cluster="", commit=commit, type=kind, message=message)])

@@ -53,7 +53,9 @@ def chat_message(items: Sequence[News | Finished], name: str) -> Message:
     words = [word for kind, word in _WORDS.items() if kind in types] + (["rolled out"] if rollouts else [])
     body = "\n".join(_MARKUP.sub("\\g<0>\u200b", one_line(plain(line), 600)) for line in lines)
     title = f"{name}: {', '.join(words)}"
-    return Message(title, body, "failure" if types & _FAILURES else "warning" if types & _WARNINGS else "success")
+    if types & _FAILURES:
+        return Message(title, body, "failure")
+    return Message(title, body, "warning" if types & _WARNINGS else "success")
 
 
 def _line(same: list[News]) -> str:

@@ -51,8 +51,9 @@ def _object_line(item: Involved) -> str:
 def _lines(event: ClusterEvent) -> Iterator[str]:
     """Yield an event as text, with its workloads first."""
     headings = {"arrived": "before these were healthy", "settled": "all is healthy but"}
-    details = [event.message, event.signer and f"signed by {event.signer}", event.objects and headings.get(event.type)]
-    yield ": ".join([event.type, *(detail for detail in details if isinstance(detail, str) and detail)])
+    heading = headings.get(event.type, "") if event.objects else ""
+    details = [event.message, event.signer and f"signed by {event.signer}", heading]
+    yield ": ".join([event.type, *filter(None, details)])
     yield from map(_object_line, sorted(event.objects, key=lambda item: (not item.images, item.object))[:_MOST_OBJECTS])
     if (rest := len(event.objects) - _MOST_OBJECTS) > 0:
         yield f"and {counted(rest, 'other object')}"

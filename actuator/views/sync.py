@@ -35,8 +35,9 @@ def show_pending(plan: Plan) -> None:
 
 
 def _row(result: Result) -> list[object]:
-    counts = Counter(step.action for step in (*result.done, *result.left))
-    return [result.cluster, *(counts[action] for action in _STYLES), result.state]
+    steps = Counter(step.action for step in (*result.done, *result.left))
+    columns = (Action.APPLY, Action.DELETE, Action.WAIT, Action.HOLD)
+    return [result.cluster, *(steps[action] for action in columns), result.state]
 
 
 def show_details(result: Result, most: int | None) -> None:

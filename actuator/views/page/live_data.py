@@ -171,8 +171,13 @@ def workloads_json(cluster: str, status: ClusterStatus | None, desired: Images, 
 
     def row(key: ObjectId) -> Body:
         running = _running(key, conditions.get(key), had)
-        state = "unknown" if running is None else "healthy" if running == desired.get(key) else "behind"
-        state = conditions[key].type if key in conditions else state
+        state: str
+        if key in conditions:
+            state = conditions[key].type
+        elif running is None:
+            state = "unknown"
+        else:
+            state = "healthy" if running == desired.get(key) else "behind"
         about = {"object": str(key), "names": names_of([key])}
         return {**about, "state": state, "desired": desired.get(key, ()), "running": running}
 
