@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from actuator.model.errors import UsageError
 from actuator.sandbox import kind, local
@@ -21,7 +21,7 @@ def up(folder: Path, clusters: Sequence[ClusterShape], provider: Provider = "loc
 
     A `tied` local sandbox stops when this process ends, even if it is killed.
     """
-    if (folder / _STATE_FILE).exists():
+    if _provider_of(folder):
         raise UsageError(f"{folder} already holds a sandbox; run actuator sandbox down first")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is in use, and sandbox down would delete it; choose another --dir")
@@ -43,9 +43,25 @@ def up(folder: Path, clusters: Sequence[ClusterShape], provider: Provider = "loc
 
 def down(folder: Path) -> bool:
     """Stop the clusters and delete the folder. Return False if the folder holds no sandbox."""
-    if not (folder / _STATE_FILE).exists():
+    provider = _provider_of(folder)
+    if provider is None:
         return False
-    provider = kind if json.loads((folder / _STATE_FILE).read_text())["provider"] == "kind" else local
-    provider.down(folder.absolute())
+    if provider == "kind":
+        kind.down(folder.absolute())
+    else:
+        local.down(folder.absolute())
     shutil.rmtree(folder)
     return True
+
+
+def _provider_of(folder: Path) -> Provider | None:
+    """Return the provider of the sandbox in a folder, or None if it holds none.
+
+    Other tools have a sandbox.json too, and `down` deletes the folder, so only exactly what `up` writes counts.
+    """
+    try:
+        state = json.loads((folder / _STATE_FILE).read_bytes())
+    except (OSError, ValueError):
+        return None
+    providers: tuple[Provider, ...] = get_args(Provider)
+    return next((provider for provider in providers if state == {"provider": provider}), None)

@@ -70,6 +70,14 @@ def test_a_folder_in_use_is_never_taken(tmp_path):
     assert (tmp_path / "precious").exists()
 
 
+@pytest.mark.parametrize("content", ['{"provider": "aws"}', '{"provider": "local", "port": 80}', "{}", "not JSON"])
+def test_a_folder_with_the_sandbox_file_of_another_tool_is_never_deleted(tmp_path, content):
+    (tmp_path / "sandbox.json").write_text(content)
+    assert "There is no sandbox" in actuator("sandbox", "down", "--dir", tmp_path).err
+    assert "is in use" in actuator("sandbox", "up", "--dir", tmp_path, status=2).err
+    assert (tmp_path / "sandbox.json").read_text() == content
+
+
 KIND_STAND_IN = """
 import json, sys
 from pathlib import Path
