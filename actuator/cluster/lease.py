@@ -38,7 +38,11 @@ async def holding_lease(api: Api, duration: float) -> AsyncIterator[None]:
     # Well inside the duration, because others judge expiry by a clock that ticks in whole seconds.
     trusted = seconds * 0.6
     started = time.monotonic()
-    await lease.take()
+    try:
+        await lease.take()
+    except asyncio.CancelledError:  # its write may have landed, and the next writer would wait out the whole term
+        await lease.release()
+        raise
 
     async def renew(deadline: asyncio.Timeout) -> None:
         while not deadline.expired():
@@ -63,9 +67,7 @@ async def holding_lease(api: Api, duration: float) -> AsyncIterator[None]:
     except TimeoutError:
         raise Unreachable("the Lease was lost, so writing stopped; the next sync carries on") from None
     finally:
-        with suppress(Failure, LeaseHeld, TimeoutError):  # it expires anyway
-            async with asyncio.timeout(2):  # not wait_for, which in Python 3.11 can swallow a cancellation
-                await lease.write("")
+        await lease.release()
 
 
 async def read_free_lease(api: Api) -> Body | None:
@@ -92,6 +94,12 @@ class _Lease:
             await self._ensure_namespace()
         self._version = dig(found, "metadata", "resourceVersion") or ""
         await self.write(self.holder)
+
+    async def release(self) -> None:
+        """Give the Lease up, if it is ours and the server answers soon. Otherwise it expires."""
+        with suppress(Failure, LeaseHeld, TimeoutError):
+            async with asyncio.timeout(2):  # not wait_for, which in Python 3.11 can swallow a cancellation
+                await self.write("")
 
     async def _ensure_namespace(self) -> None:
         if await self._api.get(f"/api/v1/namespaces/{well_known.SYSTEM_NAMESPACE}") is None:
