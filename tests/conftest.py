@@ -27,6 +27,20 @@ gc.set_threshold(200_000, 5, 5)  # as the command does in a process of its own
 
 PROVIDER = os.environ.get("ACTUATOR_TEST_PROVIDER", "local")
 REAL_ENVIRONMENT = dict(os.environ)
+GIT_CONFIG = """
+[user]
+name = tester
+email = tester@localhost
+[init]
+defaultBranch = main
+# These spare thousands of short-lived repos a process after each commit, and a wait for the disk.
+[maintenance]
+auto = false
+[receive]
+autogc = false
+[core]
+fsync = none
+"""
 
 
 def pytest_collection_modifyitems(items):
@@ -46,6 +60,9 @@ def programs(*arguments):
     """Finds programs, through the user's real cache so that they are fetched only once."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", REAL_ENVIRONMENT.get("XDG_CACHE_HOME", ""))
+        patch.delenv("SSL_CERT_FILE", raising=False)
+        if "SSL_CERT_FILE" in REAL_ENVIRONMENT:
+            patch.setenv("SSL_CERT_FILE", REAL_ENVIRONMENT["SSL_CERT_FILE"])
         try:
             return find_programs(*arguments)
         except Failure as error:
@@ -55,16 +72,20 @@ def programs(*arguments):
 @pytest.fixture(autouse=True, scope="session")
 def _apart_from_the_user(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    (home / "gitconfig").write_text("[user]\nname = tester\nemail = tester@localhost\n[init]\ndefaultBranch = main\n")
+    (home / "gitconfig").write_text(GIT_CONFIG)
+    (home / "no-certificates").touch()
     with pytest.MonkeyPatch.context() as patch:
         for name in os.environ:
             if name.startswith(("GIT_", "ACTUATOR_", "HELM_")):
                 patch.delenv(name)
         patch.setenv("KUBECONFIG", str(home / "no-kubeconfig"))
+        # No test needs the system's CAs, which every process would load, and some of them several times.
+        patch.setenv("SSL_CERT_FILE", str(home / "no-certificates"))
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
         for name in ("HELM_CONFIG_HOME", "HELM_DATA_HOME", "DOCKER_CONFIG"):
             patch.setenv(name, str(home / name.lower()))
+        patch.setenv("GOMAXPROCS", "1")  # there are more Go programs than cores, and their idle threads spin
         patch.setenv("COLUMNS", "120")
         yield
 
@@ -197,6 +218,8 @@ def repo(tmp_path):
 def live_repo(repo, clusters):
     """The same, with commands that reach the real clusters."""
     repo.kubeconfig = clusters.kubeconfig
+    for cluster in clusters.all:  # a writer that an earlier test has killed still holds the Lease
+        cluster.delete("leases", "actuator-system", "writer")
     return repo
 
 

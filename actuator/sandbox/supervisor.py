@@ -21,6 +21,8 @@ _START_SECONDS = 300
 # On a busy machine the controller manager gives up on its API server after ten seconds, and must be restarted.
 _MAX_STARTS = 6
 _ENVIRONMENT = {"GOGC": "300"}  # an eighth less CPU, for a fifth more memory
+if "GOMAXPROCS" in os.environ:
+    _ENVIRONMENT["GOMAXPROCS"] = os.environ["GOMAXPROCS"]
 if os.uname().machine in ("arm64", "aarch64"):
     _ENVIRONMENT["ETCD_UNSUPPORTED_ARCH"] = "arm64"
 

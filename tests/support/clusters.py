@@ -97,7 +97,9 @@ class Cluster:
 
     def create(self, *objects, manager="someone"):
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        self.kubectl("apply", "--server-side", f"--field-manager={manager}", "-f", "-", stdin=listed)
+        # To validate, kubectl has the server build its whole OpenAPI document, again after each new CRD.
+        options = ("--server-side", "--validate=false", f"--field-manager={manager}")
+        self.kubectl("apply", *options, "-f", "-", stdin=listed)
 
     def inventory(self, owner):
         head = self.get("configmaps", "actuator-system", f"inventory-{owner}")

@@ -28,6 +28,13 @@ SSH_SERVER_HOST_KEYS = ssh/host.ed25519
 OFFLINE_MODE = true
 [database]
 DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+[git.config]
+core.fsync = none
+receive.autogc = false
+maintenance.auto = false
+[indexer]
+ISSUE_INDEXER_TYPE = db
 [security]
 INSTALL_LOCK = true
 [picture]
@@ -61,7 +68,8 @@ class Gitea:
         environment = {
             "HOME": str(self.folder),
             "USER": account.pw_name,
-            "GOGC": "400",
+            "GOGC": "800",  # each push starts it three more times, as git hooks
+            "GOMAXPROCS": "1",
             "PATH": os.defpath + ":/usr/local/bin",
         }
         switch = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if os.getuid() == 0 else {}
