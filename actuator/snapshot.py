@@ -174,7 +174,7 @@ class Snapshots:
         return True
 
     def verified(self, commit: str) -> Snapshot:
-        """Return a commit that is to be deployed or built on. One that is not verified is not even planned."""
+        """Return a commit that is to be deployed or built on. It is verified before it is planned."""
         self.verify(commit)
         return self.at(commit)
 

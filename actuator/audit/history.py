@@ -18,7 +18,7 @@ from actuator.audit.subject import Subject
 from actuator.forge import Forge
 from actuator.model.commit import Commit
 from actuator.model.errors import InvalidRepo, UsageError
-from actuator.model.objects import Manifest, ObjectId
+from actuator.model.objects import SUFFIXES, Manifest, ObjectId
 from actuator.model.plan import Group, Plan
 from actuator.model.progress import Progress, no_progress
 from actuator.model.workloads import images
@@ -27,7 +27,6 @@ from actuator.snapshot import Snapshots, contained
 from actuator.source.git.commit_tree import before_and_after
 from actuator.source.git.log import authors, main_line
 from actuator.source.load.documents import Contents
-from actuator.source.load.inputs import SUFFIXES
 
 _READ_AHEAD = 500  # commits
 

@@ -14,7 +14,19 @@ from typing import NamedTuple
 from actuator.brains.observation import Observation
 from actuator.model import catalog, pod_security, rules
 from actuator.model.demand import mounted_claims, new_claims, pod_templates
-from actuator.model.objects import CLAIM, CRD, NAMESPACE, VOLUME, Body, GroupKind, Manifest, dig, dig_maps, walk
+from actuator.model.objects import (
+    CLAIM,
+    CRD,
+    NAMESPACE,
+    RBAC_GROUP,
+    VOLUME,
+    Body,
+    GroupKind,
+    Manifest,
+    dig,
+    dig_maps,
+    walk,
+)
 from actuator.model.plan import Group, Plan
 from actuator.model.pod_constraints import strings
 from actuator.model.pods import Quota
@@ -191,7 +203,7 @@ def _provided(manifest: Manifest) -> Iterator[_Need]:
 
 def _may_install_kinds(manifest: Manifest) -> bool:
     """Return whether it is a release that a controller installs, or lets an operator create its own CRDs."""
-    if manifest.id.group_kind == ("rbac.authorization.k8s.io", "ClusterRole"):
+    if manifest.id.group_kind == (RBAC_GROUP, "ClusterRole"):
         return any(
             {"customresourcedefinitions", "*"} & {*strings(rule.get("resources"))}
             and {"create", "*"} & {*strings(rule.get("verbs"))}

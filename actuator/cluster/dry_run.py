@@ -14,7 +14,7 @@ from actuator.cluster.write import Writer, clearing_defaults, missing_rights
 from actuator.model import sops
 from actuator.model.hooks import hook_of
 from actuator.model.live import Live
-from actuator.model.objects import CRD, Body, ObjectId, dig, dig_map, put
+from actuator.model.objects import CRD, RBAC_GROUP, Body, ObjectId, defined_kind, dig, dig_map, put
 from actuator.model.step import Action, Step
 from actuator.steps.ownership import taken_over
 from actuator.steps.record import Write
@@ -101,11 +101,7 @@ async def try_applies(api: Api, discovery: Discovery, owner: str, steps: list[St
     applies = [step for step in steps if step.body and step.action in (Action.APPLY, Action.WAIT)]
     new = {step.id for step in applies if step.id not in live.objects}
     namespaces = {key.name for key in new if key == ObjectId.of_namespace(key.name)}
-    crds = {
-        (dig(step.body, "spec", "group"), dig(step.body, "spec", "names", "kind")): step.id
-        for step in applies
-        if step.id.group_kind == CRD
-    }
+    crds = {defined_kind(step.body or {}): step.id for step in applies if step.id.group_kind == CRD}
     result = DryRun()
 
     async def try_apply(step: Step) -> None:
@@ -134,7 +130,7 @@ def _missing_reference(step: Step, error: ApiError, new: set[ObjectId]) -> Objec
         return None
     namespace, spec, role = step.id.namespace, dig_map(step.body, "spec"), dig_map(step.body, "roleRef")
     role_namespace = namespace if role.get("kind") == "Role" else ""
-    needed = [ObjectId("rbac.authorization.k8s.io", str(role.get("kind")), role_namespace, str(role.get("name")))]
+    needed = [ObjectId(RBAC_GROUP, str(role.get("kind")), role_namespace, str(role.get("name")))]
     if step.id.group_kind == ("", "Pod"):
         needed = [
             ObjectId("", "ServiceAccount", namespace, str(spec.get("serviceAccountName"))),

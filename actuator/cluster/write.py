@@ -14,7 +14,7 @@ from actuator.cluster.inventory import other_inventories
 from actuator.model import catalog, sops, well_known
 from actuator.model.errors import dotted
 from actuator.model.live import Live
-from actuator.model.objects import CRD, NAMESPACE, SECRET, Body, ObjectId, dig, dig_map, put, without
+from actuator.model.objects import CRD, NAMESPACE, RBAC_GROUP, SECRET, Body, ObjectId, dig, dig_map, put, without
 from actuator.model.progress import Progress
 from actuator.model.step import Action, Step
 from actuator.steps.bodies import without_string_data
@@ -29,10 +29,9 @@ _APPLY = "application/apply-patch+yaml; charset=utf-8"
 _MERGE = "application/merge-patch+json"
 # The causes with which the server refuses a change to a field, as opposed to a policy or a clash of list items.
 _REFUSED_CHANGE = ("FieldValueInvalid", "FieldValueForbidden")
-_RBAC = "rbac.authorization.k8s.io"
 _CONFLICT_TRIES = 4
 _PATIENCE_SECONDS = 10
-_RBAC_DELAY_SECONDS = 1  # for the server's authorizer to learn of a new binding
+RBAC_GROUP_DELAY_SECONDS = 1  # for the server's authorizer to learn of a new binding
 
 
 class Writer:
@@ -252,7 +251,7 @@ def missing_rights(step: Step, error: ApiError, steps: list[Step]) -> ObjectId |
     """Return a role or binding that the platform writes in these steps, which an impersonated step may lack."""
     if not step.user or error.status != 403:
         return None
-    granting = (other.id for other in steps if other.body and not other.user and other.id.api_group == _RBAC)
+    granting = (other.id for other in steps if other.body and not other.user and other.id.api_group == RBAC_GROUP)
     return next((key for key in granting if key.namespace in ("", step.id.namespace)), None)
 
 
@@ -262,7 +261,7 @@ async def _apply_once_authorized(writer: Writer, step: Step, live: Body | None, 
     except ApiError as error:
         if not missing_rights(step, error, steps):
             raise
-    await asyncio.sleep(_RBAC_DELAY_SECONDS)
+    await asyncio.sleep(RBAC_GROUP_DELAY_SECONDS)
     return await writer.apply(step, live)
 
 

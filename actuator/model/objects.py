@@ -22,6 +22,8 @@ VOLUME: GroupKind = ("", "PersistentVolume")
 JOB: GroupKind = ("batch", "Job")
 CRD: GroupKind = ("apiextensions.k8s.io", "CustomResourceDefinition")
 AUTOSCALER: GroupKind = ("autoscaling", "HorizontalPodAutoscaler")
+RBAC_GROUP = "rbac.authorization.k8s.io"
+SUFFIXES = (".yaml", ".yml", ".json")  # of the files that may hold objects
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
 
@@ -170,3 +172,8 @@ def _add_maps(items: Iterable[Any], found: list[Body]) -> None:
             _add_maps(item.values(), found)
         elif isinstance(item, list):
             _add_maps(item, found)
+
+
+def defined_kind(crd: Body) -> GroupKind:
+    """Return the kind that a CRD defines."""
+    return str(dig(crd, "spec", "group")), str(dig(crd, "spec", "names", "kind"))

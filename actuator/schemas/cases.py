@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from actuator.model.helm import DEFAULT_KUBE_VERSION
-from actuator.model.objects import CRD, GroupKind, Manifest, dig
+from actuator.model.objects import CRD, GroupKind, Manifest, defined_kind
 from actuator.model.plan import Group, Plan, Variant
 
 Clusters = frozenset[str]
@@ -114,7 +114,6 @@ def _crds(objects: Iterable[ObjectForm]) -> dict[GroupKind, dict[Manifest, Clust
     for item in objects:
         if item.variant.manifest.id.group_kind == CRD:
             crd = by_hash.setdefault(item.variant.manifest.hash, item.variant.manifest)
-            kind = (str(dig(crd.body, "spec", "group")), str(dig(crd.body, "spec", "names", "kind")))
-            of_kind = found.setdefault(kind, {})
+            of_kind = found.setdefault(defined_kind(crd.body), {})
             of_kind[crd] = of_kind.get(crd, frozenset()).union(item.clusters if item.is_placed else ())
     return found

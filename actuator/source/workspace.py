@@ -10,13 +10,13 @@ from typing import Any
 
 from actuator.model.envsubst import Substitution, is_exempt
 from actuator.model.errors import Failure, InvalidRepo, InvalidValue, Position, UsageError
-from actuator.model.objects import Body, dig_maps, digest
+from actuator.model.objects import SUFFIXES, Body, dig_maps, digest
 from actuator.model.words import listing
 from actuator.source.builders.kustomize import Kustomization
 from actuator.source.builders.program import run_program, scratch_copy
 from actuator.source.checkout import LocalCheckout
 from actuator.source.files import write_files
-from actuator.source.load.inputs import SUFFIXES, read_documents
+from actuator.source.load.inputs import read_documents
 from actuator.source.tree import Tree, Type, Unreadable, WorkingTree
 from actuator.source.yaml.dump import dump
 from actuator.source.yaml.parse import Document, decode, parse

@@ -6,14 +6,13 @@ from functools import cache
 
 from actuator.model import catalog
 from actuator.model.inventory import Entry
-from actuator.model.objects import CRD, NAMESPACE, Body, ObjectId, dig, walk
+from actuator.model.objects import CRD, NAMESPACE, RBAC_GROUP, Body, ObjectId, defined_kind, dig, walk
 from actuator.model.report import Report
 from actuator.model.step import Action, Reason, Step
 from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import REFERENCED_KINDS, belongs_to, references
 from actuator.steps.inputs import Inputs
 
-_RBAC = "rbac.authorization.k8s.io"
 # These only forbid things, and removing one may be what lets a new pod start.
 _LIMITS = (("", "LimitRange"), ("", "ResourceQuota"))
 # Custom resources that install other programs, operators among them.
@@ -137,7 +136,7 @@ def _used_by_rollouts(prunes: list[Step], applies: list[Step], inputs: Inputs) -
 
     def rule(entry: Entry) -> str | None:
         kind = entry.id.group_kind
-        usable = kind in REFERENCED_KINDS or kind == ("", "Service") or kind[0] == _RBAC or catalog.is_custom(kind)
+        usable = kind in REFERENCED_KINDS or kind == ("", "Service") or kind[0] == RBAC_GROUP or catalog.is_custom(kind)
         if usable and not entry.workload and (workload := rollout_in(entry.id.namespace, entry.desired_at_commit)):
             return f"the rollout of {workload} has not finished; mend that, or delete this by hand"
         return None
@@ -194,7 +193,7 @@ def _used_by_operators(prunes: list[Step], applies: list[Step], inputs: Inputs) 
 
     def rule(entry: Entry) -> str | None:
         is_needed = _is_supporting(entry) and catalog.stage(entry.id) < catalog.WORKLOAD_STAGE
-        if resources and is_needed and (entry.id.namespace in namespaces or entry.id.api_group == _RBAC):
+        if resources and is_needed and (entry.id.namespace in namespaces or entry.id.api_group == RBAC_GROUP):
             return f"it may be needed to finalize {resources[0].id}, and goes once that is gone"
         return None
 
@@ -218,7 +217,7 @@ def is_inside(key: ObjectId, holder: ObjectId, live: Body) -> bool:
     """Return whether deleting a Namespace or CRD would take an object along."""
     if holder.group_kind == NAMESPACE:
         return key.namespace == holder.name
-    return key.group_kind == (dig(live, "spec", "group"), dig(live, "spec", "names", "kind"))
+    return key.group_kind == defined_kind(live)
 
 
 def _unless_pods_use_them(prunes: list[Step], applies: list[Step], inputs: Inputs) -> list[Step]:

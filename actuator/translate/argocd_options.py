@@ -9,9 +9,8 @@ from fnmatch import fnmatchcase
 
 from actuator.model.errors import Diagnostic, FieldPath, InvalidValue
 from actuator.model.ignore import parse_pattern
-from actuator.model.objects import Body, dig_maps
+from actuator.model.objects import SUFFIXES, Body, dig_maps
 from actuator.translate.apps import Found, LeftOut, Workspace, as_text, joined, relative, text_map, texts
-from actuator.translate.folders import SUFFIXES
 
 KUSTOMIZE_FIELDS = {
     *("namespace", "namePrefix", "nameSuffix", "images", "replicas", "patches", "components", "commonLabels"),

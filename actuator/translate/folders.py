@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from actuator.model.errors import Diagnostic, FieldPath, InvalidRepo
-from actuator.model.objects import Body, dig, digest
+from actuator.model.objects import SUFFIXES, Body, dig, digest
 from actuator.model.words import listing
 from actuator.translate.apps import (
     GENERATED,
@@ -22,7 +22,6 @@ from actuator.translate.apps import (
     relative,
 )
 
-SUFFIXES = (".yaml", ".yml", ".json")
 _HEADER = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
 _ONLY_GATHER = {*_HEADER, "resources", "configMapGenerator", "secretGenerator", "generatorOptions"}
 

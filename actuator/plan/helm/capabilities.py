@@ -7,7 +7,7 @@ own kinds, a cluster is taken to serve those of the CRDs that this commit sends 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from actuator.model.objects import CRD, Manifest, ObjectId, dig, dig_maps
+from actuator.model.objects import CRD, Manifest, ObjectId, defined_kind, dig_maps
 from actuator.model.plan import Group
 
 # Away from a cluster, helm knows no kinds, nor the group of APIService. Charts that ask for these would fall back to
@@ -65,6 +65,6 @@ class Capabilities:
 
 def _served_by(crd: Manifest) -> set[str]:
     """Return a CRD's API versions, each also with its kind, as helm lists them."""
-    api_group, kind = dig(crd.body, "spec", "group"), dig(crd.body, "spec", "names", "kind")
+    api_group, kind = defined_kind(crd.body)
     names = [version.get("name") for version in dig_maps(crd.body, "spec", "versions") if version.get("served")]
     return {text for name in names for text in (f"{api_group}/{name}", f"{api_group}/{name}/{kind}")}

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from actuator.model.errors import Failure, FieldPath, InvalidRepo, Position
-from actuator.model.objects import dig_map
+from actuator.model.objects import SUFFIXES, dig_map
 from actuator.model.sops import CIPHERTEXT_START
 from actuator.model.words import suggest
 from actuator.source.builders.base import Build
@@ -231,7 +231,7 @@ class Kustomization(Build):
 
     def _content(self, named: str, real: str) -> bytes:
         content = read_yaml(self.tree, real) if real in self._resources else read_data(self.tree, real)
-        if named.lower().endswith((".yaml", ".yml", ".json", "kustomization")):
+        if named.lower().endswith((*SUFFIXES, "kustomization")):
             content = decode(content, self.tree.shown(real), self.variables).encode()
         if CIPHERTEXT_START.encode() in content:
             self._check_encrypted(real, content)

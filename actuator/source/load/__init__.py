@@ -6,10 +6,10 @@ from functools import partial
 from actuator.model.errors import InvalidRepo, Position
 from actuator.model.kinds import Kind
 from actuator.model.kinds.own import Source
-from actuator.model.objects import Body, GroupKind, Manifest, dig
+from actuator.model.objects import Body, GroupKind, Manifest, defined_kind, dig
 from actuator.model.repo import Repo
 from actuator.source import limits
-from actuator.source.load.documents import Contents, defined_kind, scopes_of, sort_documents
+from actuator.source.load.documents import Contents, scopes_of, sort_documents
 from actuator.source.load.inputs import InputFiles, read_documents, read_settings, settings_position
 from actuator.source.load.sections import read_edited
 from actuator.source.tree import Tree, Unreadable

@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from actuator.model.errors import InvalidRepo, Position
-from actuator.model.objects import Manifest, dig
-from actuator.source.load.inputs import SUFFIXES, InputFiles, read_documents, read_settings
+from actuator.model.objects import SUFFIXES, Manifest, dig
+from actuator.source.load.inputs import InputFiles, read_documents, read_settings
 from actuator.source.tree import Tree, Unreadable
 from actuator.source.yaml.parse import Document
 

@@ -22,6 +22,7 @@ from actuator.model.objects import (
     Manifest,
     ObjectId,
     api_group_of,
+    defined_kind,
     dig,
     dig_map,
     put,
@@ -110,11 +111,6 @@ class Contents:
 def scopes_of(crds: Iterable[Body]) -> dict[GroupKind, bool]:
     """Return whether each kind is namespaced, for the built-in kinds and those that these CRDs define."""
     return {defined_kind(crd): dig(crd, "spec", "scope") == "Namespaced" for crd in crds} | catalog.IS_NAMESPACED
-
-
-def defined_kind(crd: Body) -> GroupKind:
-    """Return the kind that a CRD defines."""
-    return str(dig(crd, "spec", "group")), str(dig(crd, "spec", "names", "kind"))
 
 
 def sort_documents(documents: Iterable[Document], source: Source) -> Contents:

@@ -9,7 +9,7 @@ from functools import cached_property
 from actuator.model.errors import Diagnostic, Diagnostics, InvalidRepo, Position
 from actuator.model.kinds import Settings
 from actuator.model.kinds.own import DECISIONS, SETTINGS_FILE, Source
-from actuator.model.objects import dig
+from actuator.model.objects import SUFFIXES, dig
 from actuator.source.builders import Build, find_build, find_build_file
 from actuator.source.charts.lock import CHARTS, LOCK_FILE
 from actuator.source.load.documents import OR_LEAVE_OUT
@@ -19,8 +19,6 @@ from actuator.source.yaml.encrypted import CONFIG_FILES, refuse_unencrypted_valu
 from actuator.source.yaml.parse import Document, decode, parse
 from actuator.source.yaml.placeholders import FLATTENED_LINK, is_flattened_folder_link, read_yaml
 from actuator.source.yaml.validate import validate
-
-SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def read_documents(tree: Tree, path: str, variables: Mapping[str, str] | None = None) -> list[Document]:

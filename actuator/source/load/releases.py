@@ -15,13 +15,13 @@ from actuator.model import catalog
 from actuator.model.errors import Diagnostics, FieldPath, InvalidRepo, InvalidValue, Position
 from actuator.model.helm import HELM_RELEASE, ChartChoice, ChartRef, Model, Rendered, RenderRequest, release_app
 from actuator.model.kinds.own import Source
-from actuator.model.objects import CRD, Body, Manifest, dig, put
+from actuator.model.objects import CRD, Body, Manifest, defined_kind, dig, put
 from actuator.model.repo import Repo
 from actuator.source.builders.helm import Output, find_helm, render_chart
 from actuator.source.builders.helm_cache import RenderCache
 from actuator.source.builders.helm_chart import Chart, ChartReader, parse_values
 from actuator.source.load.build_inputs import documents_of, read_build_inputs
-from actuator.source.load.documents import Unscoped, defined_kind, scopes_of, sort_documents
+from actuator.source.load.documents import Unscoped, scopes_of, sort_documents
 from actuator.source.load.tenants import as_seen_by
 from actuator.source.tree import Tree
 from actuator.source.yaml.parse import Document

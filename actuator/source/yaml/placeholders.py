@@ -9,6 +9,7 @@ import re
 from typing import NamedTuple
 
 from actuator.model.errors import InvalidRepo, Position
+from actuator.model.objects import SUFFIXES
 from actuator.source.tree import Tree, Type, Unreadable
 
 _LONGEST_LINK = 1024
@@ -73,7 +74,7 @@ def read_yaml(tree: Tree, path: str) -> bytes:
         where = Position(file, content.count(b"\n", 0, marker.start()) + 1)
         raise InvalidRepo(where.diagnostic((), "this is a merge conflict marker", "resolve the conflict"))
     target = _only_path(content)
-    if target and ("/" in target or target.lower().endswith((".yaml", ".yml", ".json"))):
+    if target and ("/" in target or target.lower().endswith(SUFFIXES)):
         raise InvalidRepo(Position(file).diagnostic((), *FLATTENED_LINK))
     return content
 
