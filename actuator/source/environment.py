@@ -3,7 +3,11 @@
 import os
 from pathlib import Path
 
-from actuator.model.errors import UsageError
+from actuator.model.errors import Failure, UsageError
+
+
+class UnreadableSecret(Failure, UsageError):
+    """A secret's file cannot be read. A command was called wrongly; a service tries again, as the file may be back."""
 
 
 def cache_folder() -> Path:
@@ -17,5 +21,5 @@ def read_secret(variable: str) -> str | None:
         try:
             return Path(file).read_text().strip()
         except OSError as error:
-            raise UsageError(f"{variable}_FILE: {file} cannot be read: {error.strerror}") from error
+            raise UnreadableSecret(f"{variable}_FILE: {file} cannot be read: {error.strerror}") from error
     return os.environ.get(variable, "").strip() or None

@@ -203,3 +203,17 @@ def test_events_that_wait_do_not_make_later_commits_cost_more(live_repo, status,
     (tmp_path / "away").rename(tmp_path / "status")
     repo.sync(*status, *one)
     assert [len(event["objects"]) for event in ran(repo, status)["ran"] if event["type"] == "applied"] == [511, 1]
+
+
+def test_run_outlives_a_status_token_file_that_goes_missing(live_repo, status, ns, tmp_path):
+    token = tmp_path / "token"
+    token.write_text("unused")
+    repo = live_repo.commit(map=config_map(ns), place=edge(ns, 1))
+    arguments = repo.arguments("run", *status, "--target", "wlc-1")
+    with Running(arguments, {"ACTUATOR_STATUS_TOKEN_FILE": str(token)}) as running:
+        eventually(lambda: running.has_synced(repo.head, 1))
+        token.unlink()
+        repo.commit(map=config_map(ns, key="second"))
+        eventually(lambda: [line for line in running.logged("cannot") if "TOKEN_FILE" in line["error"]])
+        third = repo.commit(map=config_map(ns, key="third")).head
+        eventually(lambda: running.has_synced(third, 1))
