@@ -71,7 +71,7 @@ class Reconciler:
             if self._fleet.options.ask_server:
                 return await self._result_of_server_dry_run(state)
         except LeaseHeld as held:
-            return Result(self.name, blocked=str(held))
+            return make_result(self.name, state.writes if state else (), blocked=str(held))
         except Failure as error:
             so_far = make_result(self.name, state.writes) if state else Result(self.name)
             journal = state.stored.inventory.journal if state else None

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support.files import config_map, config_maps, edge
+from tests.support.files import config_map, config_maps, deployment, edge
 from tests.support.proxy import LOSE_ANSWER, RESET, Handler, Server
 from tests.support.repos import COMMAND, Repo, actuator
 
@@ -133,3 +133,21 @@ def test_a_writer_that_loses_the_lease_stops_writing(live_repo, proxy, clusters,
     proxy.heal()
     live_repo.settle(*ONE)
     assert len(clusters[1].names("configmaps", ns)) == 200
+
+
+def test_writes_are_reported_though_a_rival_has_the_lease_in_the_next_round(live_repo, proxy, clusters, ns):
+    def take_once_free(request):
+        has_applied = any(write.cluster == "wlc-1" and write.path.endswith("/settings") for write in proxy.writes)
+        if has_applied and request.cluster == "wlc-1" and request.method == "GET" and "leases" in request.path:
+            rival = {"holderIdentity": "rival", "renewTime": "2999-01-01T00:00:00.000000Z"}
+            clusters[1].patch("leases", "actuator-system", "writer", {"spec": rival})
+
+    staying = f"{ns}-staying"
+    live_repo.commit(web=deployment(ns), edge=edge(ns, 1)).settle()
+    live_repo.commit(map=config_map(staying), edge=[edge(ns, 2), edge(staying, 1, name="staying")])
+    live_repo.settle("--target", "wlc-2")
+    proxy.rule = take_once_free
+    steps = live_repo.steps("sync", *ONE, status=3)
+    clusters[1].delete("leases", "actuator-system", "writer")
+    assert steps[1, "ConfigMap/settings"].startswith("apply")
+    assert clusters.having("deployments", ns, "web") == [1, 2]

@@ -43,6 +43,30 @@ def test_a_stop_as_the_lease_is_released_is_not_lost():
     assert is_cancelled(work)
 
 
+def test_a_stop_as_the_lease_is_taken_releases_it():
+    holders = []
+
+    async def work(cancel):
+        class Server:
+            time = 0
+
+            async def get(self, path):
+                return {}
+
+            async def save(self, path, body):
+                holders.append(body["spec"]["holderIdentity"])
+                if holders[-1]:
+                    cancel()
+                    await asyncio.sleep(0)
+                return {"metadata": {"resourceVersion": "1"}}
+
+        async with holding_lease(Server(), 15):
+            pass
+
+    assert is_cancelled(work)
+    assert list(map(bool, holders)) == [True, False]
+
+
 def test_a_stop_as_a_request_fails_is_not_lost():
     async def work(cancel):
         async def fail(_):
