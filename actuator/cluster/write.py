@@ -123,7 +123,10 @@ class Writer:
     async def _update(self, resource: Resource, step: Step, tries: int = _CONFLICT_TRIES) -> Body:
         """Apply to an object that exists, leaving its ignored fields as they are at that moment."""
         assert step.body is not None
-        patterns = ignored_patterns(step.id, step.body)
+        try:
+            patterns = ignored_patterns(step.id, step.body)
+        except ValueError as error:  # an override can set a hook's annotation after the files were checked
+            raise refusal(f"{well_known.IGNORE}: {error}") from None
         live = await self._api.get(resource.path_of(step.id)) if patterns else None
         if live is None:
             return await self._apply(resource, step)

@@ -56,3 +56,11 @@ def test_a_plugins_variable_without_a_value_is_empty(fields, expected):
     plugin = {"command": sys.executable, "args": ["-S", "-c", program], "env": [{"name": "PROFILE", **fields}]}
     user, _ = asyncio.run(resolve_user(Context("c", {}, {"exec": plugin}), 30, asyncio.Semaphore()))
     assert user == {"token": expected}
+
+
+def test_an_update_with_a_bad_ignore_path_is_refused():
+    api, body = EditedMeanwhile("false"), put(BODY, ("metadata", "annotations"), {"actuator.dev/ignore": "data["})
+    step = Step(Action.APPLY, ObjectId("", "ConfigMap", "shop", "settings"), Reason.HOOK, None, body=body)
+    with pytest.raises(ApiError, match=r"actuator\.dev/ignore"):
+        asyncio.run(Writer(api, Discovery(api), "owner").apply(step, api.live))
+    assert not api.is_applied
