@@ -16,6 +16,7 @@ from actuator.model.live import Live
 from actuator.model.objects import ObjectId, dig, digest
 from actuator.model.report import Notice, Report, Unhealthy
 from actuator.model.step import Action, Reason, Step
+from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import images
 from actuator.steps.inputs import Inputs
 from actuator.steps.record import Write
@@ -183,11 +184,14 @@ def _intent_of(step: Step, inputs: Inputs) -> Intent:
 
 def _approval(step: Step, inputs: Inputs) -> str:
     """Return what has released a deletion, if anything had to or could."""
-    uid = step.entry.uid_to_approve if step.entry else None
-    for approval in inputs.plan.repo.all(Approval):
-        may_release = not approval.tenant or (step.entry and step.entry.tenant == approval.tenant)
-        if may_release and any((item.target, item.uid) == (inputs.cluster, uid) for item in approval.spec.deletions):
-            return approval.metadata.name
+    if entry := step.entry:
+        # An Approval of an earlier hold of the same object has released nothing now.
+        commits = entry.held_at_commit, entry.desired_at_commit
+        this = {(inputs.cluster, entry.uid_to_approve, commit) for commit in commits}
+        for approval in inputs.plan.repo.all(Approval):
+            named = {(item.target, item.uid, item.held_since) for item in approval.spec.deletions}
+            if approval.tenant in (PLATFORM, entry.tenant) and named & this:
+                return approval.metadata.name
     return "--allow-deletes" if inputs.approvals.all_deletions else ""
 
 

@@ -217,3 +217,15 @@ def test_run_outlives_a_status_token_file_that_goes_missing(live_repo, status, n
         eventually(lambda: [line for line in running.logged("cannot") if "TOKEN_FILE" in line["error"]])
         third = repo.commit(map=config_map(ns, key="third")).head
         eventually(lambda: running.has_synced(third, 1))
+
+
+def test_an_approval_of_an_earlier_hold_is_not_credited(live_repo, status, ns):
+    repo, one = live_repo.commit(db=database(ns), map=config_map(ns), place=edge(ns, 1)), ("--target", "wlc-1")
+    repo.sync(*one)
+    repo.commit(db=None).sync(*one, status=3)
+    repo.run("approve", *one)
+    repo.commit(db=database(ns)).sync(*one)
+    repo.commit(db=None).sync(*one, status=3)
+    repo.sync(*status, *one, "--allow-deletes")
+    rows = csv.DictReader(repo.run("history", "--ran", *status, "-o", "csv").out.splitlines())
+    assert [row["approval"] for row in rows if row["event"] == "deleted"] == ["--allow-deletes"]
