@@ -31,7 +31,7 @@ from actuator.snapshot import Snapshots
 from actuator.source.checkout import open_checkout
 from actuator.source.files import write_files
 from actuator.views.as_json import say_json
-from actuator.views.diff import COMMENT_MARKER, diff_json, diff_markdown, show_diff
+from actuator.views.diff import comment_marker, diff_json, diff_markdown, show_diff
 from actuator.views.explain import explanation_json, show_explanations
 from actuator.views.terminal import note, say
 
@@ -62,7 +62,7 @@ def diff(
         show_diff(found)
     if comment:
         number = pull_request or _pull_request_in_ci()
-        forge_of(checkout, forge, forge_url).keep_comment(number, COMMENT_MARKER, diff_markdown(found))
+        forge_of(checkout, forge, forge_url).keep_comment(number, comment_marker(checkout.root), diff_markdown(found))
     if found.validation.errors or (strict and found.warnings):
         raise typer.Exit(2)
 

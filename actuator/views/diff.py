@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from actuator.audit.diff import Diff, FieldChange
-from actuator.model.objects import Body, ObjectId
+from actuator.model.objects import Body, ObjectId, digest
 from actuator.model.words import counted, listing
 from actuator.views.as_json import diagnostic_json, object_json, pending_json
 from actuator.views.markdown import fenced
@@ -138,9 +138,13 @@ def diff_json(diff: Diff) -> Body:
     }
 
 
-COMMENT_MARKER = "<!-- actuator diff -->"
 _MOST_CHARACTERS = 55_000  # GitHub allows 65,536
 _MOST_OPEN_LINES = 25
+
+
+def comment_marker(root: str) -> str:
+    """Return the start of the pull request's comment. Each fleet in a repo, known by its folder, keeps its own."""
+    return f"<!-- actuator diff {digest(root)[:12]} -->" if root else "<!-- actuator diff -->"
 
 
 def diff_markdown(diff: Diff, most: int = _MOST_CHARACTERS) -> str:

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from actuator.forge import open_forge
-from tests.support.files import deployment, policy
+from tests.support.files import deployment, fleet, policy
 from tests.support.forges import TOKEN, StandIn
 from tests.support.groups import sized_fleet, with_groups
 from tests.support.repos import actuator
@@ -206,6 +206,16 @@ def test_diff_keeps_one_comment_up_to_date(forge, repo, monkeypatch):
         actuator("diff", "--repo", forge.url, "--from", "main", "--to", revision, "--comment", *forge.options)
         [ours] = [body for body in forge.comments(1) if body != "looks fine"]
         assert ("1 move on 2 clusters" if revision == BRANCH else "No cluster changes") in ours
+
+
+@pytest.mark.parametrize("forge", ["github"], indirect=True)
+def test_each_fleet_of_a_repo_keeps_its_own_comment(forge, repo):
+    forge.server.add_pull(BRANCH)
+    repo.commit({"east/fleet.yaml": fleet(), "west/fleet.yaml": fleet()}).git("push")
+    for path in ("east", "west", "east"):
+        options = ("--path", path, "--from", "main", "--comment", "--pull-request", 1)
+        actuator("diff", "--repo", forge.url, *options, *forge.options)
+    assert len(forge.comments(1)) == 2
 
 
 def test_a_missing_or_wrong_token_is_named(forge, tmp_path, monkeypatch):
