@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from actuator.model.errors import Failure
+from actuator.model.words import one_line
 
 _TIMEOUT_SECONDS = 30
 _LONGEST_WAIT_SECONDS = 90
@@ -79,7 +80,7 @@ class Http:
             except (OSError, ValueError) as error:
                 failure = self._failure(method, url, None, str(error) or "it timed out")
             else:
-                said = response.headers.get("Location") or response.content[:300].decode(errors="replace")
+                said = response.headers.get("Location") or response.content.decode(errors="replace")
                 failure = self._failure(method, url, response.status, said)
                 if response.status < 500:
                     wait = _rate_limit_wait(response.status, response.headers, said)
@@ -120,7 +121,7 @@ class Http:
             raise ConnectionError(str(error)) from None
 
     def _failure(self, method: str, url: str, status: int | None, said: str) -> ForgeFailure:
-        said = " ".join(said.replace(self._token, "***").split())
+        said = one_line(said.replace(self._token, "***"), 300)  # masked first, or the cut could leave its start
         remedy = "try again later"
         if status in _REMEDIES and "rate limit" not in said.lower():
             remedy = _REMEDIES[status]

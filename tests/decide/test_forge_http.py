@@ -5,7 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from actuator.forge.http import Http
+from actuator.forge.http import ForgeFailure, Http
+from tests.support.proxy import Handler, Server
 
 
 class Echo(BaseHTTPRequestHandler):
@@ -26,3 +27,13 @@ def test_the_environment_chooses_the_proxy_and_netrc_is_ignored(tmp_path, monkey
         monkeypatch.setenv("no_proxy", "127.0.0.1" if bypassed else "")
         target = "/a%2Fb" if bypassed else f"{site}/a%2Fb"  # a proxy is sent the whole URL
         assert Http(site, "token").send("GET", "/a%2Fb") == [target, "Bearer token"]
+
+
+def test_a_token_that_is_echoed_where_the_answer_is_cut_does_not_show():
+    class Refusing(Handler):
+        def serve(self, body):
+            self.answer(401, b"." * 290 + b"hunter2hunter2")
+
+    with Server(Refusing) as server, pytest.raises(ForgeFailure, match="gave 401") as raised:
+        Http(server.url, "hunter2hunter2").send("GET", "/")
+    assert "hunter2" not in str(raised.value)
