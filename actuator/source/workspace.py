@@ -164,7 +164,7 @@ class LocalWorkspace:
             command = [program, "template", "--skip-schema-validation", f"--namespace={namespace}"]
             command += [f"--values={scratch / path}" for path in given]
             output = run_program("helm", [*command, "--", release, str(scratch / "chart" / chart)], scratch, where)
-        return [Found(item.body, where) for item in _objects(parse(output.decode(), where.file))]
+        return [Found(item.body, where) for item in _objects(parse(decode(output, where.file, {}), where.file))]
 
     def substitute(self, found: Found, variables: Mapping[str, str]) -> Found:
         return Found(*substituted(Document(*found), Substitution(variables)))

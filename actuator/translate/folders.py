@@ -132,6 +132,8 @@ class Folder:
             return True
         names = [relative(path, self.path) for path in self.workspace.files(self.path)]
         is_special = any(name.endswith("Chart.yaml") or "/." in f"/{posixpath.dirname(name)}" for name in names)
+        # Flux and Argo CD pass over OLD.YAML, and a source does not.
+        is_special |= any(name.lower().endswith(SUFFIXES) and not name.endswith(SUFFIXES) for name in names)
         holds_ours = is_inside(self.workspace.root, self.path)
         return not is_special and not holds_ours and resources == resources_below(self.workspace, self.path, SUFFIXES)
 

@@ -246,3 +246,9 @@ def test_files_that_flux_ignores_are_left_out_or_listed(repo):
     repo.write(files | {"clusters/a/app.yaml": flux("app", "app", targetNamespace="other")})
     assert fields(imported(repo)) == ["spec", "spec.path"]
     assert repo.placed()["ConfigMap/settings"] == ["a"]
+
+
+def test_a_file_that_flux_passes_over_for_its_capitals_stays_undeployed(repo):
+    files = {"apps/new.yaml": config_map("shop", "new"), "apps/OLD.YAML": config_map("shop", "old")}
+    imported(repo.commit({"clusters/prod/all.yaml": flux("apps", "apps"), **files}))
+    assert [name for name in repo.placed() if name.startswith("ConfigMap")] == ["ConfigMap/new"]

@@ -67,5 +67,6 @@ def run_program(
             raise Failure(f"{where.file}: {tool} failed: {trouble[0]}; check the machine's limits")
         if not said or result.returncode >= _FIRST_SHELL_STATUS:
             raise Failure(f"{where.file}: {tool} crashed with status {result.returncode}; check that it runs here")
-        raise InvalidRepo(where.diagnostic((), f"{tool} failed: {redact(said)}", f"try {tool} build there"))
+        remedy = f"try {tool} {'template' if tool == 'helm' else 'build'} there"
+        raise InvalidRepo(where.diagnostic((), f"{tool} failed: {redact(said)}", remedy))
     return result.stdout
