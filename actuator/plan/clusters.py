@@ -72,7 +72,7 @@ def read_annotation(
     if key in item.annotations:
         try:
             return read(item.annotations[key])
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, RecursionError):
             diagnostics.error(item.where, ("metadata", "annotations", key), "this value is not valid", remedy)
     return default
 

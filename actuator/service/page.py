@@ -122,8 +122,12 @@ class Page:
 
         def make() -> Body:
             desired = self._images(name, snapshot.commit)
-            is_behind = status is not None and not status.is_current
-            applied = self._images(name, status.commit) if status and is_behind else desired
+            if status is None or status.is_current:
+                applied = desired
+            elif self._snapshots.checkout.git.has_commit(status.commit):
+                applied = self._images(name, status.commit)
+            else:  # an agent may be ahead, and "not known" must not be cached past the next fetch
+                applied = None
             return workloads_json(name, status, desired or {}, applied)
 
         return await self._cluster.get((name, snapshot.commit, status), make)

@@ -153,7 +153,7 @@ def diff_markdown(diff: Diff, most: int = _MOST_CHARACTERS) -> str:
     # Short sections first take what they need, so that a flood of additions cannot push out a deletion.
     blocks, left = {}, most
     for number, title in enumerate(sorted(found, key=lambda title: sum(map(len, found[title])))):
-        blocks[title] = fenced(found[title], "diff", left // (len(found) - number))
+        blocks[title] = fenced(found[title], "diff", left // (len(found) - number), "; actuator diff shows them all")
         left -= len(blocks[title])
     parts = [f"**{summary(diff)}**"]
     for title, lines in found.items():

@@ -19,13 +19,16 @@ def inline(value: object, longest: int = _LONGEST_TEXT) -> str:
     return f"{ticks} {text} {ticks}"
 
 
-def fenced(lines: list[str], language: str, most: int) -> str:
-    """Return as many lines as fit in `most` characters, in a code fence that none of them can close."""
+def fenced(lines: list[str], language: str, most: int, hint: str = "") -> str:
+    """Return as many lines as fit in `most` characters, in a code fence that none of them can close.
+
+    The `hint` follows the count of those that are left out.
+    """
     kept: list[str] = []
     for line in map(plain, lines):
         most -= len(line) + 1
         if most < 0:
-            kept.append(f"… and {len(lines) - len(kept):,} more lines; actuator diff shows them all")
+            kept.append(f"… and {len(lines) - len(kept):,} more lines{hint}")
             break
         kept.append(line)
     text = "\n".join(kept)

@@ -89,7 +89,10 @@ def show_entries_csv(entries: Sequence[Entry]) -> None:
 
 def _entry_rows(entry: Entry) -> Iterator[list[str]]:
     event = entry.event
-    parts = [[str(item.object), " ".join(item.images), item.message, item.approval] for item in event.objects]
+    parts = [
+        [str(item.object), " ".join(item.images), item.message or event.message, item.approval]
+        for item in event.objects
+    ]
     for part in parts or [["", "", event.message, ""]]:
         start = [event.time.isoformat(), event.cluster, event.commit, event.type]
         yield [*start, *part, event.signer, *_who_cells(entry.commit).values()]

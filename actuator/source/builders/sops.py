@@ -208,7 +208,7 @@ def _run_sops_for_tenant(document: str, tenant: str, folder: Path | None) -> Bod
         raise CannotDecrypt(f"the reconciler has no key of tenant {tenant}, and uses no other for it; {remedy}")
     with tempfile.TemporaryDirectory() as empty:  # sops also tries the age, SSH and PGP keys that it finds at home
         environment = {
-            "PATH": os.environ["PATH"],
+            "PATH": os.environ.get("PATH", os.defpath),
             "HOME": empty,
             "GNUPGHOME": empty,
             "SOPS_AGE_KEY_FILE": str(folder / file),

@@ -60,6 +60,7 @@ const EVENT_TONES = {
   unhealthy: "bad",
   unreachable: "bad",
   invalid: "bad",
+  frozen: "bad",
   lost: "bad",
   held: "warn",
   drifted: "warn",
