@@ -6,12 +6,14 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 CONCURRENCY = 16
+# Each request at once needs its own connection, whose TLS handshake costs as much as several small reads.
+FEW_AT_ONCE = 4
 _TICKS = 20
 
 T = TypeVar("T")
 
 
-async def for_each(items: Iterable[T], act: Callable[[T], Awaitable[object]]) -> None:
+async def for_each(items: Iterable[T], act: Callable[[T], Awaitable[object]], at_once: int = CONCURRENCY) -> None:
     """Call `act` on each item, several at a time. The first error stops the rest, and is raised as it is."""
     queue = iter(items)
 
@@ -20,7 +22,7 @@ async def for_each(items: Iterable[T], act: Callable[[T], Awaitable[object]]) ->
             await act(item)
 
     # Not a TaskGroup, which in Python 3.11 drops a cancellation that comes together with an error.
-    workers = [asyncio.create_task(work()) for _ in range(CONCURRENCY)]
+    workers = [asyncio.create_task(work()) for _ in range(at_once)]
     try:
         done, _ = await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
     finally:

@@ -1,8 +1,8 @@
 """Reads a cluster's quotas, classes, kinds and the like. What the account may not list is left unknown."""
 
-import asyncio
 
 from actuator.cluster.api import JSON, Api
+from actuator.cluster.concurrency import FEW_AT_ONCE, for_each
 from actuator.cluster.errors import ApiError
 from actuator.model import catalog, rules
 from actuator.model.capacity import Offers
@@ -25,8 +25,13 @@ _WITH_KINDS = f"{JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,{JSON
 
 async def read_rules_and_offers(api: Api) -> tuple[Rules, Offers]:
     """Return the rules by which a cluster admits pods, and what it has that workloads depend on."""
-    lists = await asyncio.gather(*(_list(api, kind) for kind in _KINDS))
-    found = {kind: items for kind, items in zip(_KINDS, lists, strict=True) if items is not None}
+    lists: dict[GroupKind, list[Body] | None] = {}
+
+    async def read(kind: GroupKind) -> None:
+        lists[kind] = await _list(api, kind)
+
+    await for_each(_KINDS, read, FEW_AT_ONCE)
+    found = {kind: items for kind in _KINDS if (items := lists[kind]) is not None}
     names = {kind[1]: _names(kind, found[kind]) for kind in _NAMED if kind in found}
     if rules.STORAGE_CLASS in found:
         names["StorageClass"] += _static_classes(found.get(VOLUME, []), has_classes=bool(found[rules.STORAGE_CLASS]))

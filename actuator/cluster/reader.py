@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import ClassVar, NamedTuple, Protocol
 
 from actuator.cluster.api import Api
-from actuator.cluster.concurrency import for_each
+from actuator.cluster.concurrency import FEW_AT_ONCE, for_each
 from actuator.cluster.discovery import Discovery, Resource
 from actuator.cluster.errors import ApiError
 from actuator.cluster.informer import Collection, metadata_without_values
@@ -211,8 +211,8 @@ class ListingReader:
 
         api_versions = await self._discovery.api_versions() if api_versions is None else api_versions
         # The metrics APIs hold no objects, and are often down.
-        await for_each((version for version in api_versions if "metrics.k8s.io/" not in version), discover)
-        await for_each(sorted(kinds.keys() - catalog.NEVER_SENT), search)
+        await for_each((version for version in api_versions if "metrics.k8s.io/" not in version), discover, FEW_AT_ONCE)
+        await for_each(sorted(kinds.keys() - catalog.NEVER_SENT), search, FEW_AT_ONCE)
         return Scan(objects, tuple(sorted(unscanned)))
 
 
