@@ -22,10 +22,11 @@ _PREFIXES = {
 
 
 def eventually(check, seconds=60):
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.05)
+        waited = time.monotonic() - start
+        assert waited < seconds, f"still false after {seconds} s"
+        time.sleep(min(0.05 + waited / 8, 0.5))  # asking often takes the CPU from what is awaited
     return result
 
 
