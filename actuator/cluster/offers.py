@@ -1,6 +1,5 @@
 """Reads a cluster's quotas, classes, kinds and the like. What the account may not list is left unknown."""
 
-
 from actuator.cluster.api import JSON, Api
 from actuator.cluster.concurrency import FEW_AT_ONCE, for_each
 from actuator.cluster.errors import ApiError

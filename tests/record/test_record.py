@@ -228,4 +228,4 @@ def test_an_approval_of_an_earlier_hold_is_not_credited(live_repo, status, ns):
     repo.commit(db=None).sync(*one, status=3)
     repo.sync(*status, *one, "--allow-deletes")
     rows = csv.DictReader(repo.run("history", "--ran", *status, "-o", "csv").out.splitlines())
-    assert [row["approval"] for row in rows if row["event"] == "deleted"] == ["--allow-deletes"]
+    assert [row["approval"] for row in rows if row["event"] == "deleted"] == ["'--allow-deletes"]  # quoted for CSV
