@@ -24,20 +24,29 @@ def is_cancelled(work):
     return asyncio.run(run())
 
 
+class LeaseServer:
+    """Awaits `on_write` with the holder of each Lease that is saved."""
+
+    time = 0
+
+    def __init__(self, on_write):
+        self._on_write = on_write
+
+    async def get(self, path):
+        return {}
+
+    async def save(self, path, body):
+        await self._on_write(body["spec"]["holderIdentity"])
+        return {"metadata": {"resourceVersion": "1"}}
+
+
 def test_a_stop_as_the_lease_is_released_is_not_lost():
     async def work(cancel):
-        class Server:
-            time = 0
+        async def on_write(holder):
+            if not holder:
+                cancel()
 
-            async def get(self, path):
-                return {}
-
-            async def save(self, path, body):
-                if not body["spec"]["holderIdentity"]:
-                    cancel()
-                return {"metadata": {"resourceVersion": "1"}}
-
-        async with holding_lease(Server(), 15):
+        async with holding_lease(LeaseServer(on_write), 15):
             pass
 
     assert is_cancelled(work)
@@ -47,20 +56,13 @@ def test_a_stop_as_the_lease_is_taken_releases_it():
     holders = []
 
     async def work(cancel):
-        class Server:
-            time = 0
+        async def on_write(holder):
+            holders.append(holder)
+            if holder:
+                cancel()
+                await asyncio.sleep(0)
 
-            async def get(self, path):
-                return {}
-
-            async def save(self, path, body):
-                holders.append(body["spec"]["holderIdentity"])
-                if holders[-1]:
-                    cancel()
-                    await asyncio.sleep(0)
-                return {"metadata": {"resourceVersion": "1"}}
-
-        async with holding_lease(Server(), 15):
+        async with holding_lease(LeaseServer(on_write), 15):
             pass
 
     assert is_cancelled(work)
