@@ -31,7 +31,7 @@ _MERGE = "application/merge-patch+json"
 _REFUSED_CHANGE = ("FieldValueInvalid", "FieldValueForbidden")
 _CONFLICT_TRIES = 4
 _PATIENCE_SECONDS = 10
-RBAC_GROUP_DELAY_SECONDS = 1  # for the server's authorizer to learn of a new binding
+_RBAC_DELAY_SECONDS = 1  # for the server's authorizer to learn of a new binding
 
 
 class Writer:
@@ -264,7 +264,7 @@ async def _apply_once_authorized(writer: Writer, step: Step, live: Body | None, 
     except ApiError as error:
         if not missing_rights(step, error, steps):
             raise
-    await asyncio.sleep(RBAC_GROUP_DELAY_SECONDS)
+    await asyncio.sleep(_RBAC_DELAY_SECONDS)
     return await writer.apply(step, live)
 
 
