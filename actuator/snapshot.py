@@ -15,9 +15,9 @@ from actuator.model.helm import ChartRef
 from actuator.model.kinds import Settings
 from actuator.model.objects import digest
 from actuator.model.plan import Plan
+from actuator.model.plan_diff import Signatures
 from actuator.model.repo import Repo
 from actuator.plan import charts_asked_for, make_plan
-from actuator.plan.changes import Signatures
 from actuator.plan.edits import plan_after_edits
 from actuator.plan.tenants.freeze import plan_with_tenants
 from actuator.source.builders.helm_cache import RenderCache

@@ -19,9 +19,9 @@ from actuator.model.envsubst import Substitution
 from actuator.model.errors import InvalidRepo, InvalidValue, Position
 from actuator.model.hooks import ARGO_HOOK, HELM_HOOK, HELM_WEIGHT, KNOWN_EVENTS, SYNC_WAVE, hook_of, sync_wave
 from actuator.model.ignore import parse_pattern, split_paths
+from actuator.model.plan_diff import Signatures
 from actuator.model.quantity import parse_quantity
 from actuator.plan import make_plan
-from actuator.plan.changes import Signatures
 from actuator.plan.paths import BadPath, set_path
 from actuator.source.load import Loader
 from actuator.source.tree import WorkingTree
