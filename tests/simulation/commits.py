@@ -164,6 +164,5 @@ COMMITS = {
     "waves": waves,
     "drain": drain,
     "revert": revert,
+    "targets": _of_one_app(_by_targets),
 }
-# Version 0.1 cannot read these, so a run has them only where it asks for them.
-LATER_COMMITS = {"targets": _of_one_app(_by_targets)}

@@ -1,4 +1,4 @@
-"""The simulated history as the product sees it, through its own loader and planner. Both drivers use it."""
+"""The simulated history as the product sees it, through its own loader and planner."""
 
 import json
 
@@ -26,8 +26,6 @@ class _Files(Tree):
 
     def size(self, path):
         return len(self._texts[path])
-
-    _size = size  # its name in the release
 
     def _content(self, path):
         return self._texts[path].encode()

@@ -83,7 +83,7 @@ class Run:
 
     def _random_commit(self):
         kind = self.random.choice(self.commits)
-        self.commit(kind, (commits.COMMITS | commits.LATER_COMMITS)[kind](self.random, self.history))
+        self.commit(kind, commits.COMMITS[kind](self.random, self.history))
 
     def _approve(self):
         desired = self.history[-1]

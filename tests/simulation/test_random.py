@@ -10,7 +10,6 @@ from tests.simulation.desired import KINDS
 from tests.simulation.driver_today import Driver
 from tests.simulation.oracle import Violation
 from tests.simulation.run import FAULTS, STEPS, Run
-from tests.simulation.test_released import KNOWN_FAULTS
 
 TOTAL_STEPS = int(REAL_ENVIRONMENT.get("ACTUATOR_SIMULATION_STEPS", "4000"))
 FIRST_SEED = int(REAL_ENVIRONMENT.get("ACTUATOR_SIMULATION_SEED", "1"))
@@ -42,12 +41,6 @@ def test_every_promise_holds_under_random_commits_and_faults():
 
     print("".join(f"\n{count:>8,} {name}" for name, count in sorted(counts.items())))
     assert EXERCISED - counts.keys() == set()
-
-
-@pytest.mark.parametrize("fault", KNOWN_FAULTS)
-def test_a_run_that_breaks_the_release_passes(fault):
-    kinds, seed, _ = KNOWN_FAULTS[fault]
-    play(seed, kinds)
 
 
 @pytest.mark.parametrize("others", [("shares", "decide", "dead cluster"), ("drain", "revert", "scale", "little room")])
