@@ -4,6 +4,7 @@ import compileall
 import os
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import actuator
@@ -15,6 +16,7 @@ BENCHMARKS = {
     "render": offline.render,
     "history": offline.history,
     "helm": charts.helm,
+    "first": online.first,
     "sync": online.sync,
     "commit": service.commit,
     "drift": watching.drift,
@@ -38,6 +40,8 @@ os.environ["KUBEBUILDER_ASSETS"] = str(Path(find_programs()["kube-apiserver"]).p
 for role in ("AUTHOR", "COMMITTER"):
     os.environ |= {f"GIT_{role}_NAME": "bench", f"GIT_{role}_EMAIL": "bench@localhost"}
 for name in names:
+    started = time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         for line in BENCHMARKS[name](Path(scratch)):
             print(f"{name}: {line}", flush=True)
+    print(f"{name}: measured in {time.monotonic() - started:.0f} s", flush=True)

@@ -14,7 +14,7 @@ from actuator.brains import Brain, Problem, ProblemGroup, fill_and_spill, resour
 from actuator.brains.check import check
 from actuator.model.quantity import Resources, add
 from benchmarks.bounds import least_moves
-from benchmarks.measure import ACTUATOR, side_by_side
+from benchmarks.measure import beside_release, side_by_side, versions
 from benchmarks.problems import large_fleet, overloaded_fleet, vector_packing
 from benchmarks.replay import most_available, replay_trace
 from benchmarks.repos import write
@@ -103,18 +103,20 @@ def _workload(group: ProblemGroup) -> dict:
 
 def decide(scratch: Path) -> Iterator[str]:
     """Time the whole command with each brain. Nodes are declared as node shapes, so fit is tested per node offline."""
-    problem = large_fleet(_corpus(), seed=1)
+    problem, repo = large_fleet(_corpus(), seed=1), scratch / "repo"
     for cluster in problem.clusters:
         shapes = json.dumps([{"allocatable": _quantities(node.allocatable), "max": 1} for node in cluster.nodes])
         write(
-            scratch / f"{cluster.name}.yaml",
+            repo / f"{cluster.name}.yaml",
             [files.target(cluster.name, annotations={"actuator.dev/node-shapes": shapes})],
         )
-    write(scratch / "all.yaml", [files.policy("a", groupBy={"labelKey": "group"}), *map(_workload, problem.groups)])
-    names = ("fill-and-spill", "resource-fit")
-    commands = [[*ACTUATOR, "decide", "--offline", "--repo", scratch, "--brain", name, "-o", "json"] for name in names]
-    measures = side_by_side(*commands)
-    for name, command, measured in zip(names, commands, measures, strict=True):
-        placed = len(json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["changes"])
-        yield f"{name} places {placed} of 5000: {measured}"
-    yield f"{measures[1].seconds / measures[0].seconds:.1f} times the time"
+    write(repo / "all.yaml", [files.policy("a", groupBy={"labelKey": "group"}), *map(_workload, problem.groups)])
+    seconds = []
+    for name in ("fill-and-spill", "resource-fit"):
+        arguments = ["decide", "--offline", "--repo", repo, "--brain", name, "-o", "json"]
+        commands = [version.command(*arguments) for version in versions(scratch)]
+        ours, release = side_by_side(*commands)
+        seconds.append(ours.seconds)
+        placed = len(json.loads(subprocess.run(commands[0], capture_output=True, check=True).stdout)["changes"])
+        yield f"{name} places {placed} of 5000: {beside_release(ours, release)}"
+    yield f"{seconds[1] / seconds[0]:.1f} times the time"

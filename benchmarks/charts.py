@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from actuator.sandbox.programs import find_programs
-from benchmarks.measure import ACTUATOR, measure, side_by_side
+from benchmarks.measure import beside_release, measure, side_by_side, versions
 from benchmarks.repos import write
 from tests.helm import charts
 from tests.support import files
@@ -38,11 +38,20 @@ def helm(scratch: Path) -> Iterator[str]:
     write(repo / "actuator.yaml", [{"helm": "render"}])
 
     path = f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}"
-    ours = ["env", f"XDG_CACHE_HOME={scratch / 'cache'}", f"PATH={path}", *ACTUATOR, "plan", "--repo", repo]
+    commands = [
+        [
+            "env",
+            f"XDG_CACHE_HOME={scratch}/cache/{version.name}",
+            f"PATH={path}",
+            *version.command("plan", "--repo", repo),
+        ]
+        for version in versions(scratch)
+    ]
     template = f"{shlex.quote(program)} template app-$n {shlex.quote(str(chart))} -n shop --set image.tag=v$n"
-    cold = measure(ours)
-    peer, warm = side_by_side(["sh", "-ec", f"for n in $(seq {_SAMPLED_PAIRS}); do {template}; done"], ours)
+    yield f"cold, one run: {beside_release(*map(measure, commands))}"
+    loop = f"for n in $(seq {_SAMPLED_PAIRS}); do {template}; done"
+    peer, warm, warm_before = side_by_side(["sh", "-ec", loop], *commands)
     all_pairs = peer.seconds * _RELEASES * _CLUSTERS / _SAMPLED_PAIRS
-    yield f"warm: {warm}; cold: {cold}"
+    yield f"warm: {beside_release(warm, warm_before)}"
     ratio = all_pairs / warm.seconds
     yield f"helm template for each pair, from a sample of {_SAMPLED_PAIRS}: {all_pairs:.0f} s; {ratio:.0f} times faster"

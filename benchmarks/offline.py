@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from actuator.sandbox.programs import find_programs
-from benchmarks.measure import ACTUATOR, released, side_by_side
+from benchmarks.measure import beside_release, side_by_side, versions
 from benchmarks.repos import application, long_history, wide_fleet, write
 from tests.support import files
 
@@ -23,10 +23,17 @@ for file in pathlib.Path(sys.argv[1]).rglob("*.yaml"):
 def plan(scratch: Path) -> Iterator[str]:
     wide_fleet(scratch / "small", 1000)
     wide_fleet(scratch / "large", 10_000)
-    ours = [[*ACTUATOR, "plan", "--repo", scratch / name] for name in ("small", "large")]
-    peer, small, large = side_by_side([sys.executable, "-c", _ONLY_PARSE, scratch / "small"], *ours)
-    yield f"1,000 namespaces: {small}; parsing alone: {peer}; {small.seconds / peer.seconds:.1f} times its time"
-    yield f"10,000 namespaces: {large}; {large.seconds / small.seconds:.1f} times the time"
+    small, large = (
+        [version.command("plan", "--repo", scratch / name) for version in versions(scratch)]
+        for name in ("small", "large")
+    )
+    peer, few, few_before, many, many_before = side_by_side(
+        [sys.executable, "-c", _ONLY_PARSE, scratch / "small"], *small, *large
+    )
+    yield f"1,000 namespaces: {beside_release(few, few_before)}"
+    yield f"1,000 namespaces: parsing alone: {peer}; {few.seconds / peer.seconds:.1f} times its time"
+    yield f"10,000 namespaces: {beside_release(many, many_before)}"
+    yield f"10,000 namespaces: {many.seconds / few.seconds:.1f} times the time of 1,000"
 
 
 def render(scratch: Path) -> Iterator[str]:
@@ -42,23 +49,26 @@ def render(scratch: Path) -> Iterator[str]:
         write(scratch / name / "kustomization.yaml", [{"resources": ["../base"], "patches": [{"patch": patch}]}])
     kustomize = shlex.quote(find_programs(["kustomize"], ["kustomize 5.8.*"])["kustomize"])
     loop = f'set -e; for d in {shlex.quote(str(scratch))}/c*; do {kustomize} build "$d" -o "$d/out"; done'
-    peer, ours = side_by_side(
-        ["sh", "-c", loop], [*ACTUATOR, "render", "--repo", scratch / "repo", "--out", scratch / "out"]
-    )
+    commands = [
+        version.command("render", "--repo", scratch / "repo", "--out", scratch / "out" / version.name)
+        for version in versions(scratch)
+    ]
+    peer, ours, release = side_by_side(["sh", "-c", loop], *commands)
     theirs, mine = (
-        list(yaml.load_all((scratch / f).read_text(), yaml.CSafeLoader)) for f in ("c7/out", "out/c7/manifests.yaml")
+        list(yaml.load_all((scratch / file).read_text(), yaml.CSafeLoader))
+        for file in ("c7/out", "out/today/c7/manifests.yaml")
     )
     assert len(theirs) == 300
     assert all(item in mine for item in theirs)
-    yield f"{ours}; 100 kustomize builds: {peer}; {peer.seconds / ours.seconds:.0f} times faster"
+    yield beside_release(ours, release)
+    yield f"100 kustomize builds: {peer}; {peer.seconds / ours.seconds:.0f} times faster"
 
 
 def history(scratch: Path) -> Iterator[str]:
     long_history(scratch / "repo", 10_000)
-    commands = [[*start, "history", "--repo", scratch / "repo"] for start in (ACTUATOR, released(scratch / "release"))]
-    ours, peer = side_by_side(*commands)
+    commands = [version.command("history", "--repo", scratch / "repo") for version in versions(scratch)]
+    ours, release = side_by_side(*commands)
     mine, theirs = (subprocess.check_output(list(map(str, command))) for command in commands)
     assert mine == theirs
     assert mine.count(b"was edited") == 100
-    yield f"10,000 commits: {ours}; the last release: {peer}; {peer.seconds / ours.seconds:.1f} times faster"
-    yield f"CPU time, with git's: {ours.cpu_seconds:.1f} s; the last release: {peer.cpu_seconds:.1f} s"
+    yield f"10,000 commits: {beside_release(ours, release)}"
