@@ -10,11 +10,11 @@ import json
 import math
 import os
 import signal
-import time
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from actuator.cluster import clock
 from actuator.cluster.concurrency import deadline
 from actuator.cluster.errors import Unreachable
 from actuator.cluster.kubeconfig import Context
@@ -31,7 +31,7 @@ async def resolve_user(context: Context, timeout: float, plugins: asyncio.Semaph
     user = {key: value for key, value in context.user.items() if value}
     plugin, file, provider = (user.pop(key, None) for key in ("exec", "tokenFile", "auth-provider"))
     if file:
-        return user | {"token": _read(file).decode(errors="replace").strip()}, time.time() + _REREAD_SECONDS
+        return user | {"token": _read(file).decode(errors="replace").strip()}, clock.timestamp() + _REREAD_SECONDS
     if plugin and not _is_complete(user):  # as in client-go, fixed credentials outrank it
         async with plugins:
             status = await _run_plugin(context, timeout)

@@ -7,11 +7,11 @@ new list, which is left to the next reader, so that lists stay within the bound 
 import asyncio
 import json
 import random
-import time
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
+from actuator.cluster import clock
 from actuator.cluster.api import Api
 from actuator.cluster.errors import ApiError, WatchExpired
 from actuator.model.objects import Body, GroupKind, ObjectId
@@ -98,7 +98,7 @@ class Informer:
 
     async def _keep_watching(self) -> None:
         while True:
-            started = time.monotonic()
+            started = clock.monotonic()
             try:
                 await self._watch()
             except WatchExpired:
@@ -109,14 +109,14 @@ class Informer:
                 is_refused = isinstance(error, ApiError) and error.status in (403, 405)
                 await self._back_off(started, str(error), is_refused)
             else:
-                if time.monotonic() - started < 1:  # as where a proxy ends every watch at once
+                if clock.monotonic() - started < 1:  # as where a proxy ends every watch at once
                     await self._back_off(started, "the watch ends at once")
                 else:
                     self._failures, self.problem = 0, None
 
     async def _back_off(self, started: float, problem: str | None = None, is_refused: bool = False) -> None:
         self.in_sync = False
-        self._failures = 1 if time.monotonic() - started > _STABLE_SECONDS else self._failures + 1
+        self._failures = 1 if clock.monotonic() - started > _STABLE_SECONDS else self._failures + 1
         # One broken watch is usual, and resumes. More may mean that the cluster is down, which its reader should see.
         if problem and not self.problem and (is_refused or self._failures > 1):
             self.problem = f"{self._collection.kind[1]} objects cannot be watched: {problem}"

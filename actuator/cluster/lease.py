@@ -7,11 +7,11 @@ import asyncio
 import math
 import secrets
 import socket
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 
+from actuator.cluster import clock
 from actuator.cluster.api import Api
 from actuator.cluster.errors import ApiError, Unreachable
 from actuator.model import well_known
@@ -37,7 +37,7 @@ async def holding_lease(api: Api, duration: float) -> AsyncIterator[None]:
     lease = _Lease(api, seconds)
     # Well inside the duration, because others judge expiry by a clock that ticks in whole seconds.
     trusted = seconds * 0.6
-    started = time.monotonic()
+    started = clock.monotonic()
     try:
         await lease.take()
     except asyncio.CancelledError:  # its write may have landed, and the next writer would wait out the whole term
@@ -47,7 +47,7 @@ async def holding_lease(api: Api, duration: float) -> AsyncIterator[None]:
     async def renew(deadline: asyncio.Timeout) -> None:
         while not deadline.expired():
             await asyncio.sleep(seconds / 5)
-            until = time.monotonic() + trusted
+            until = clock.monotonic() + trusted
             try:
                 await lease.write(lease.holder)
             except LeaseHeld:

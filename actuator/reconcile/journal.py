@@ -1,10 +1,9 @@
 """Keeps a cluster's journal for its reconciler: in the inventory where there is a record, and otherwise in memory."""
 
 import secrets
-import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 
+from actuator.cluster import clock
 from actuator.model.events import ClusterEvent, Journal
 from actuator.model.health import HealthStatus
 from actuator.model.inventory import Inventory
@@ -33,7 +32,7 @@ class JournalKeeper:
         """Return the means to add to the journal, and start one if there is none."""
         known = inventory.journal or (None if self._trim else self._in_memory)
         journal = known or Journal(id=secrets.token_hex(6), cluster=self._cluster, commit=inventory.commit)
-        notes = Notes(journal, self._cluster, datetime.now(UTC), inventory)
+        notes = Notes(journal, self._cluster, clock.now(), inventory)
         if self._trim and not known and inventory.entries:
             notes.found(inventory, live)
         elif journal.cluster not in ("", self._cluster):
@@ -62,9 +61,9 @@ class JournalKeeper:
         added, self._added = self._added, []
         return added
 
-    def see_health(self, notes: Notes, report: Report) -> None:
+    def see_health(self, notes: Notes, report: Report, now: float) -> None:
         """Note a report's health. What has not failed is news only once it has lasted a while."""
-        now, keys = time.monotonic(), [(item.object, item.since) for item in report.unhealthy]
+        keys = [(item.object, item.since) for item in report.unhealthy]
         since = self._unhealthy_since = {key: self._unhealthy_since.get(key, now) for key in keys}
 
         def is_news(item: Unhealthy) -> bool:
@@ -74,8 +73,8 @@ class JournalKeeper:
 
     def see_agent(self, report: Report) -> None:
         """Note what a pull agent reports. The agent keeps the journal that goes into the record."""
-        notes = Notes(self._in_memory or Journal(id="", commit=report.commit), self._cluster, datetime.now(UTC))
+        notes = Notes(self._in_memory or Journal(id="", commit=report.commit), self._cluster, clock.now())
         notes.arrived(report.commit)
-        self.see_health(notes, report)
+        self.see_health(notes, report, clock.monotonic())
         notes.holds(report)
         self.stored(notes)

@@ -1,12 +1,12 @@
 """Clusters' reports: from their reconcilers in this process, read live, or published by their pull agents."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from actuator.cluster import clock
 from actuator.cluster.capacity import read_capacity
 from actuator.cluster.errors import NoResponse
 from actuator.cluster.reader import Reader
@@ -61,7 +61,7 @@ class _Shared:
     is_watched: Callable[[], bool] | None = None  # for one from a cache: whether its reconciler would see a change
 
     def set(self, outcome: Report | Failure) -> None:
-        self.outcome, self.ready_at = outcome, time.monotonic()
+        self.outcome, self.ready_at = outcome, clock.monotonic()
         self.ready.set()
 
 
@@ -166,7 +166,7 @@ class Reports:
             return False
         if isinstance(shared.outcome, Report) and shared.is_watched and shared.is_watched():
             return False
-        return shared.outcome is None or time.monotonic() - shared.ready_at > self._fresh_seconds
+        return shared.outcome is None or clock.monotonic() - shared.ready_at > self._fresh_seconds
 
     async def capacity(self, name: str, snapshot: Snapshot) -> Capacity:
         """Return a cluster's nodes, and what runs on them. Raises Failure."""
@@ -214,7 +214,7 @@ def is_same(one: Report | None, other: Report | None) -> bool:
 
 
 def _unless_stale(report: Report) -> Report:
-    age = time.time() - report.time.timestamp()
+    age = clock.timestamp() - report.time.timestamp()
     if age > report.valid_seconds:
         raise StaleReport(report)
     if -age > report.valid_seconds:  # it is not silent, but we could not tell if it became so

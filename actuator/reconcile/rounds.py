@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from actuator.cluster import clock
 from actuator.cluster.inventory import write_inventory
 from actuator.cluster.lease import LeaseHeld, holding_lease, read_free_lease
 from actuator.cluster.write import send_writes
@@ -90,7 +91,9 @@ class Rounds:
             await self._decide(state)
             intent = await self._next_intent(state)
         while intent and may_go_on(state):
-            await self._record(state, intent, await asyncio.to_thread(self._note_intent, state, intent))
+            await self._record(
+                state, intent, await asyncio.to_thread(self._note_intent, state, intent, clock.monotonic())
+            )
             await self._write(state)
             await self._reader.report(state)
             await self._decide(state)
@@ -147,11 +150,11 @@ class Rounds:
                 if (trimmed := self._journal.trimmed(stored.inventory)) != stored.inventory:
                     await write_inventory(api, stored, trimmed)
 
-    def _note_intent(self, state: State, intent: Inventory) -> Notes:
+    def _note_intent(self, state: State, intent: Inventory, now: float) -> Notes:
         assert state.report
         notes = self._journal.notes(state.inventory, state.live)
         if intent.commit != notes.journal.commit:
-            self._journal.see_health(notes, state.report)  # the last look at the commit that it had
+            self._journal.see_health(notes, state.report, now)  # the last look at the commit that it had
             notes.arrived(intent.commit, state.report.unhealthy, self._fleet.snapshots.signers.get(intent.commit, ""))
         notes.about_to_send(untried(state.steps, state.writes), self._inputs(state))
         return notes
@@ -162,7 +165,7 @@ class Rounds:
             return True
         assert result.report
         notes = await asyncio.to_thread(self._journal.notes, state.inventory, state.live)
-        await asyncio.to_thread(self._journal.see_health, notes, result.report)
+        await asyncio.to_thread(self._journal.see_health, notes, result.report, clock.monotonic())
         notes.holds(result.report)
         if state.blocked:
             notes.blocked(snapshot.commit, state.blocked)

@@ -3,11 +3,11 @@
 import asyncio
 import math
 import random
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from actuator.cluster import clock
 from actuator.model.objects import ObjectId
 from actuator.model.step import Reason
 from actuator.reconcile.result import Result
@@ -72,7 +72,7 @@ class Schedule:
 
     def start(self) -> bool:
         """Note that a reconcile starts, and return whether it is a sweep."""
-        now = self._started_at = time.monotonic()
+        now = self._started_at = clock.monotonic()
         self.is_due = self._woken.is_set() or now >= self._due_at
         self._woken.clear()
         self._changed.clear()
@@ -83,7 +83,7 @@ class Schedule:
 
     async def wait(self, result: Result, is_watched: bool) -> None:
         """Wait until it is time to reconcile again."""
-        now = time.monotonic()
+        now = clock.monotonic()
         self.fights.note(step.id for step in result.done if step.reason is Reason.DRIFTED)
         due_at = now + self._policy.delay(result, self._attempts, is_watched)
         self._due_at = due_at if self.is_due else min(self._due_at, due_at)
@@ -115,7 +115,7 @@ class Fights:
 
     def note(self, repaired: Iterable[ObjectId]) -> None:
         """Note that these objects' drift was just repaired."""
-        now = time.monotonic()
+        now = clock.monotonic()
         self._repairs = {key: found for key, found in self._repairs.items() if now < self._fight_ends(key)}
         for key in repaired:
             self._repairs[key] = self._repairs.get(key, (0, 0))[0] + 1, now
@@ -132,7 +132,7 @@ class Fights:
 
     def due(self, changed: set[ObjectId]) -> set[ObjectId]:
         """Return which of these changed objects, and of those put off earlier, are to be looked at now."""
-        now, changed = time.monotonic(), changed | self._put_off
+        now, changed = clock.monotonic(), changed | self._put_off
         self._put_off = {key for key in changed if self._allowed_at(key) > now}
         return changed - self._put_off
 

@@ -1,8 +1,8 @@
 """Sums up a reconcile as a cluster's status."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
+from actuator.cluster import clock
 from actuator.model.events import ClusterStatus, Condition, ConditionType
 from actuator.model.report import Report
 from actuator.model.step import Action, Reason
@@ -33,7 +33,7 @@ def cluster_status(result: Result, snapshot: Snapshot, last: ClusterStatus | Non
             conditions[old.object] = new.model_copy(update={"since": old.since})
     return ClusterStatus(
         cluster=result.cluster,
-        time=report.time if report and result.is_pulled else datetime.now(UTC),
+        time=report.time if report and result.is_pulled else clock.now(),
         commit=commit,
         desired=snapshot.commit,
         is_current=bool(report) and not result.blocked and (result.is_pulled or commit == snapshot.commit),

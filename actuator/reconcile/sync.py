@@ -1,9 +1,9 @@
 """Drives the reconcilers for the commands that end: `sync`, `status` and `approve`."""
 
 import asyncio
-import time
 from dataclasses import replace
 
+from actuator.cluster import clock
 from actuator.model.events import Journal
 from actuator.reconcile.reconciler import Reconciler
 from actuator.reconcile.result import Result
@@ -42,7 +42,7 @@ def _length(journal: Journal) -> int:
 
 async def reconcile_until_finished(fleet: Fleet, snapshot: Snapshot, names: list[str], timeout: float) -> list[Result]:
     """Reconcile clusters, each at its own pace, until all have finished or the timeout is over. Return the results."""
-    deadline, reconcilers = time.monotonic() + timeout, [Reconciler(name, fleet) for name in names]
+    deadline, reconcilers = clock.monotonic() + timeout, [Reconciler(name, fleet) for name in names]
     results: dict[str, Result] = {}
     unfinished = set(names)
 
@@ -58,7 +58,7 @@ async def reconcile_until_finished(fleet: Fleet, snapshot: Snapshot, names: list
                 unfinished.add(name)
             # A finished cluster goes on while it awaits another, as when it matches the replicas of an old copy there.
             is_needed = not result.finished or any(step.awaits for step in result.left)
-            if not unfinished or not is_needed or time.monotonic() >= deadline:
+            if not unfinished or not is_needed or clock.monotonic() >= deadline:
                 break
             await reconciler.wait_for_next(result)
         if not unfinished:

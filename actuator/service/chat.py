@@ -6,14 +6,13 @@ An address is a secret. So errors and logs name its line in the configuration, a
 import asyncio
 import logging
 import re
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import partial
 
+from actuator.cluster import clock
 from actuator.model.errors import UsageError
 from actuator.model.news import Finished, Interest, News, NewsFilter, Topic
 from actuator.service import logs
@@ -89,14 +88,14 @@ class Chat:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LONGEST_TICK_SECONDS if all(r.is_idle for r in self._routes) else 0.1):
                     events = await subscription.next()
-            items: list[News | Finished] = [*news.take(events, stream.statuses, datetime.now(UTC))]
+            items: list[News | Finished] = [*news.take(events, stream.statuses, clock.now())]
             if (rollout := rollouts.current()) and (finished := news.finished(rollout)):
                 items.append(finished)
             for route in self._routes:
-                route.offer(items, time.monotonic())
+                route.offer(items, clock.monotonic())
             for route in self._routes:
-                if due := route.due(time.monotonic()):
-                    route.sent(await self._send(route, chat_message(due, self._name)), time.monotonic())
+                if due := route.due(clock.monotonic()):
+                    route.sent(await self._send(route, chat_message(due, self._name)), clock.monotonic())
 
     async def _send(self, route: Route, message: Message) -> bool:
         try:

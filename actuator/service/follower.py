@@ -1,8 +1,8 @@
 """Follows the branch, and keeps the last good snapshot."""
 
 import asyncio
-from datetime import UTC, datetime
 
+from actuator.cluster import clock
 from actuator.model.errors import ActuatorError, InvalidRepo, UsageError
 from actuator.reconcile.connections import Connections
 from actuator.service import logs, metrics
@@ -23,14 +23,14 @@ class Follower:
         self._errors: list[str] = []
         self._is_verified = True  # the snapshot, by the keys as they were last read
         self.branch = Branch()
-        self.read_at = datetime.now(UTC)  # when the branch was last read
+        self.read_at = clock.now()  # when the branch was last read
 
     async def refresh(self) -> None:
         """Fetch the branch and plan its tip. If either fails, keep the last snapshot and freeze deletions."""
         try:
             commit = await asyncio.to_thread(self._snapshots.checkout.head)
             await self._take(commit)
-            self.read_at = datetime.now(UTC)
+            self.read_at = clock.now()
             metrics.LAST_FETCH.set_to_current_time()
         except ActuatorError as error:
             # The branch may have moved on, and its later commits may want what this one would delete.

@@ -8,15 +8,14 @@ import asyncio
 import gzip
 import hashlib
 import json
-import time
 from collections.abc import Callable, Set
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
 from actuator.audit.overview import Overview, make_overview
+from actuator.cluster import clock
 from actuator.model.commit import Commit
 from actuator.model.errors import Failure, UsageError
 from actuator.model.objects import Body
@@ -87,7 +86,7 @@ class Page:
 
     async def live(self) -> Document:
         """Return how the branch and the clusters are doing."""
-        stream, follower, now = self._stream, self._follower, datetime.now(UTC)
+        stream, follower, now = self._stream, self._follower, clock.now()
         snapshot, branch = self._snapshot(), follower.branch
         state = FleetState(
             time=now,
@@ -101,7 +100,7 @@ class Page:
             read_at=follower.read_at,
             is_overdue=(now - follower.read_at).total_seconds() > self._interval_seconds + _FETCH_SECONDS,
         )
-        key = stream.version, snapshot.commit, state.frozen, time.monotonic() // _REFRESH_SECONDS
+        key = stream.version, snapshot.commit, state.frozen, clock.monotonic() // _REFRESH_SECONDS
         return await self._live.get(key, lambda: live_json(state, self._line(snapshot.commit), self._commits))
 
     async def plan(self) -> Document:

@@ -1,10 +1,9 @@
 """Publishes reports to the status repo, for those who cannot reach these clusters."""
 
 import asyncio
-import time
-from datetime import UTC, datetime
 from typing import Any
 
+from actuator.cluster import clock
 from actuator.model.capacity import Capacity
 from actuator.model.errors import Failure
 from actuator.model.report import Report
@@ -33,7 +32,7 @@ class Reporter:
     def offer(self, snapshot: Snapshot, report: Report) -> None:
         """Take a report to push, in place of any that still waits."""
         # It is dated now, so that one that has waited does not pass for fresh.
-        dated = {"time": datetime.now(UTC), "valid_seconds": self._heartbeat * _HEARTBEATS_VALID}
+        dated = {"time": clock.now(), "valid_seconds": self._heartbeat * _HEARTBEATS_VALID}
         self._offered = snapshot, report.model_copy(update=dated)
         self._is_offered.set()
 
@@ -52,7 +51,7 @@ class Reporter:
     async def _publish(self, snapshot: Snapshot, report: Report) -> None:
         """Push a report with the cluster's capacity, if it has changed or a heartbeat is due."""
         # Watches cause many reconciles that change nothing, and capacity is costly to read.
-        now, (seen, read_at) = time.monotonic(), self._seen
+        now, (seen, read_at) = clock.monotonic(), self._seen
         if is_same(seen, report) and now < read_at + self._heartbeat / 2:
             return
         whole = report.model_copy(update={"capacity": await self._capacity(report.cluster, snapshot)})

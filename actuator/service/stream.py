@@ -3,9 +3,9 @@
 import asyncio
 from collections import deque
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import NamedTuple
 
+from actuator.cluster import clock
 from actuator.model.errors import Diagnostic
 from actuator.model.events import ClusterEvent, ClusterStatus, EventType
 from actuator.snapshot import Snapshot
@@ -83,14 +83,14 @@ class Stream:
         self.branch, self.served = branch, frozenset(served)
         self.statuses = {name: status for name, status in self.statuses.items() if name in self.served}
         if (commit := branch.invalid_commit) and commit != last_branch.invalid_commit:
-            message, now = "\n".join(branch.errors), datetime.now(UTC)
+            message, now = "\n".join(branch.errors), clock.now()
             self._tell([ClusterEvent(time=now, cluster="", commit=commit, type=EventType.INVALID, message=message)])
         elif (self.branch, self.served) != (last_branch, last_served):
             self._tell(())
         for name, errors in branch.frozen_tenants.items():
             if branch.snapshot and errors != last_branch.frozen_tenants.get(name):
                 message, commit = "\n".join([f"tenant {name} is frozen", *errors]), branch.snapshot.commit
-                now, kind = datetime.now(UTC), EventType.FROZEN
+                now, kind = clock.now(), EventType.FROZEN
                 self._tell([ClusterEvent(time=now, cluster="", commit=commit, type=kind, message=message)])
 
     def _tell(self, events: Sequence[ClusterEvent]) -> None:

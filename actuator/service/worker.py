@@ -1,10 +1,10 @@
 """Drives one cluster's reconciler for `run`, and tells of each result."""
 
 import asyncio
-import time
 from contextlib import closing
 from typing import NamedTuple
 
+from actuator.cluster import clock
 from actuator.model.events import ClusterStatus
 from actuator.model.record import connection_events
 from actuator.model.step import Action, Reason
@@ -80,9 +80,9 @@ class Worker:
             reporting = tasks.create_task(self._reporter.run()) if self._reporter else None
             with closing(self._reconciler):
                 while (snapshot := self._follower.snapshot) and self._name in snapshot.plan.clusters:
-                    self._last_desired, started = self._desired(snapshot), time.monotonic()
+                    self._last_desired, started = self._desired(snapshot), clock.monotonic()
                     result = self.result = await self._reconcile(snapshot)
-                    self._tell(result, snapshot, time.monotonic() - started)
+                    self._tell(result, snapshot, clock.monotonic() - started)
                     await self._reconciler.wait_for_next(result)
             if reporting:
                 reporting.cancel()
