@@ -255,6 +255,8 @@ def test_a_namespace_stays_for_another_repos_objects(live_repo, clusters, ns, tm
     live_repo.commit(app=obj("v1", "Namespace", ns, annotations={PRUNE: "true"}), edge=everything(1)).sync()
     other.commit(app=config_map(ns), edge=edge(ns, 1)).sync()
     assert "it holds objects of the actuator repo" in live_repo.commit(app=None).sync(status=1).out
+    assert ns in clusters[1].names("namespaces", None)
+    assert clusters[1].names("configmaps", ns) == ["settings"]
 
 
 def test_a_kind_that_is_not_served_is_not_taken_for_gone(live_repo, clusters, ns):

@@ -80,6 +80,7 @@ def test_a_copy_that_someone_scaled_away_does_not_count(live_repo, clusters, ns)
     live_repo.commit(edge=edge(ns, 2)).settle("--target", "wlc-2")
     clusters[2].kubectl("scale", "deployment/web", "-n", ns, "--replicas=0")
     assert "someone has scaled it to 0" in live_repo.sync("--target", "wlc-1", status=3).out
+    assert clusters.having("deployments", ns, "web") == [1, 2]
 
 
 def test_a_custom_resource_must_be_ready(live_repo, clusters, ns):
