@@ -1,15 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos bench soak installs lock
+.PHONY: demo test test-all lint chaos bench soak installs lock
 
 demo: .venv/ready
 	$(BIN)/actuator demo $(ARGS)
 
+test: SELECT := -m "not slow"
+
 # The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE, each would compile the package again.
-test: .venv/ready
+test test-all: .venv/ready
 	$(BIN)/python -m compileall -q actuator
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(SELECT) $(ARGS)
 
 lint: .venv/ready
 	$(BIN)/ruff check .

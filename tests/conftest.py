@@ -41,12 +41,22 @@ autogc = false
 [core]
 fsync = none
 """
+SERVERS = {"clusters", "control_plane", "gitea", "registry", "browser"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "quick: part of `make test`, although it needs a server")
 
 
 def pytest_collection_modifyitems(items):
+    """Marks as slow every test that needs one of the SERVERS, unless the test is marked as quick."""
     for item in items:
-        if "clusters" in item.fixturenames:
+        parameters = item.callspec.params if hasattr(item, "callspec") else ()
+        fixtures = set(item.fixturenames).difference(parameters)  # pytest lists parameters among the fixtures
+        if "clusters" in fixtures:
             item.add_marker(pytest.mark.clusters)
+        if fixtures & SERVERS and not item.get_closest_marker("quick"):
+            item.add_marker(pytest.mark.slow)
 
 
 def unavailable(why):

@@ -11,7 +11,7 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -30,6 +30,6 @@ jobs:
       - uses: helm/kind-action@v1
         with:
           install_only: true
-      - run: make test ARGS="--numprocesses 0 -m clusters"
+      - run: make test-all ARGS="--numprocesses 0 -m clusters"
         env:
           ACTUATOR_TEST_PROVIDER: kind

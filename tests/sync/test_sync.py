@@ -2,10 +2,29 @@
 
 import json
 
+import pytest
+
 from tests.support.clusters import eventually, is_available
 from tests.support.files import config_map, config_maps, crd, deployment, edge, everything, job, obj
 from tests.support.proxy import HANG
 from tests.support.repos import actuator
+
+pytestmark = pytest.mark.quick
+
+
+def test_an_app_is_deployed_moved_and_pruned(live_repo, clusters, ns):
+    def copies():
+        return clusters.having("deployments", ns, "web"), clusters.having("configmaps", ns, "settings")
+
+    live_repo.commit(app=[deployment(ns), config_map(ns)], edge=edge(ns, 1)).settle()
+    assert copies() == ([1], [1])
+    live_repo.commit(edge=edge(ns, 2)).sync("--target", "wlc-1", status=3)
+    assert copies() == ([1], [1])
+    live_repo.settle()
+    assert copies() == ([2], [2])
+    assert is_available(clusters[2].get("deployments", ns, "web"))
+    live_repo.commit(app=None).settle()
+    assert copies() == ([], [])
 
 
 def test_a_commit_reaches_only_the_selected_clusters(live_repo, clusters, ns, tmp_path):
