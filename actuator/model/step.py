@@ -67,3 +67,53 @@ class Step:
     @property
     def writes(self) -> bool:
         return self.action in (Action.APPLY, Action.DELETE)
+
+    @property
+    def is_current(self) -> bool:
+        """Return whether the object is as git has it, so that there is nothing to tell."""
+        return self.reason is Reason.CURRENT
+
+    @property
+    def is_settled(self) -> bool:
+        """Return whether only a commit, or a change to the object itself, can give it another step."""
+        return self.is_current and not self.awaits
+
+    @property
+    def is_obsolete(self) -> bool:
+        """Return whether the plan no longer puts the object on the cluster."""
+        return self.entry is not None and self.entry.obsolete
+
+    @property
+    def is_repair(self) -> bool:
+        """Return whether it undoes drift."""
+        return self.reason is Reason.DRIFTED
+
+    @property
+    def is_blocked(self) -> bool:
+        """Return whether a Blocker stops it. Any commit may end that, even one that changes nothing here."""
+        return self.action in (Action.WAIT, Action.HOLD) or self.reason is Reason.PENDING
+
+    @property
+    def is_unreadable(self) -> bool:
+        """Return whether it waits because a read has failed."""
+        return self.reason is Reason.UNREADABLE
+
+    @property
+    def ends_by_itself(self) -> bool:
+        """Return whether it is a wait that time can end. What is kept for another object follows that object's step."""
+        return self.action is Action.WAIT and (self.reason is not Reason.IN_USE or self.awaits_pods)
+
+    @property
+    def needs_person(self) -> bool:
+        """Return whether the object stays as it is until a person acts."""
+        return self.action is Action.HOLD or self.reason is Reason.PAUSED
+
+    @property
+    def is_left_for_good(self) -> bool:
+        """Return whether an obsolete object is gone, or is never going to be deleted."""
+        return self.reason in (Reason.PROTECTED, Reason.GONE, Reason.DISOWNED)
+
+    @property
+    def is_disowned(self) -> bool:
+        """Return whether the object only loses its entry, which takes no request."""
+        return self.reason is Reason.DISOWNED
