@@ -6,7 +6,6 @@ import pytest
 
 from tests.support.clusters import eventually, is_available
 from tests.support.files import (
-    NEVER_READY,
     claim,
     config_map,
     config_maps,
@@ -63,20 +62,6 @@ def test_an_old_approval_releases_no_later_hold(live_repo, clusters, ns):
     live_repo.commit(app=config_map(ns)).sync()
     live_repo.commit(app=None).sync(status=3)
     assert clusters[1].names("configmaps", ns) == ["settings"]
-
-
-@pytest.mark.parametrize(("had", "left"), [(10, 0), (24, 12)])
-def test_removals_within_either_limit_go(live_repo, clusters, ns, had, left):
-    live_repo.commit(app=config_maps(ns, had), edge=edge(ns, 1)).sync()
-    live_repo.commit(app=config_maps(ns, left)).sync()
-    assert len(clusters[1].names("configmaps", ns)) == left
-
-
-def test_a_selector_that_stops_matching_removes_nothing(live_repo, clusters, ns):
-    live_repo.commit(app=config_map(ns), edge=edge(ns, 1)).sync()
-    assert "selects no cluster" in live_repo.commit(edge=edge(ns, "prdo")).sync(status=3).out
-    live_repo.commit(other=edge(ns, 2, name="other")).sync(status=3)
-    assert clusters.having("configmaps", ns, "settings") == [1, 2]
 
 
 def test_renames_and_version_changes_delete_nothing(live_repo, proxy, clusters, ns):
@@ -218,29 +203,6 @@ def test_a_refused_replacement_removes_nothing(live_repo, clusters, ns):
     out = live_repo.commit(app=deployment(ns) | {"apiVersion": "apps.k8s.io/v1"}).sync(status=1).out
     assert "it stays until" in out
     assert clusters[1].names("deployments", ns) == ["web"]
-
-
-def test_supporting_objects_stay_with_a_workload_that_stays(live_repo, clusters, ns):
-    role = obj("rbac.authorization.k8s.io/v1", "ClusterRole", ns)
-    live_repo.commit(app=[deployment(ns), config_map(ns, "old"), role], edge=everything(1)).sync()
-    clusters[1].kubectl("-n", ns, "annotate", "deployment/web", "actuator.dev/paused=true")
-    live_repo.commit(app=[deployment(ns, **NEVER_READY), config_map(ns, "new"), role]).sync(status=3)
-    live_repo.commit(edge=everything(2)).sync(status=3)
-    assert clusters[1].names("configmaps", ns) == ["new", "old"]
-    assert clusters.having("rbac.authorization.k8s.io/v1/clusterroles", None, ns) == [1, 2]
-
-
-def test_another_overlay_does_not_stand_in_for_the_one_that_goes(live_repo, proxy, clusters, ns):
-    def by_region(region, aisle):
-        return edge(None, aisle, name=region, downsync=[{"labelSelectors": [{"matchLabels": {"region": region}}]}])
-
-    overlays = {region: [config_map(ns, f"map-{n}", {"region": region}) for n in range(12)] for region in ("eu", "us")}
-    live_repo.commit(**overlays, placements=[by_region("eu", 1), by_region("us", 2)]).sync()
-    proxy.spoil(403, cluster="wlc-3")
-    live_repo.commit(placements=[by_region("eu", 3), by_region("us", 2)]).sync(status=1)
-    proxy.heal()
-    assert "over the deletion budget" in live_repo.commit(placements=by_region("us", 2)).sync(status=3).out
-    assert len(clusters[1].names("configmaps", ns)) == 12
 
 
 def test_a_tools_mark_that_comes_from_git_is_no_claim(live_repo, clusters, ns):

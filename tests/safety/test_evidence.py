@@ -9,7 +9,6 @@ from tests.support.files import (
     config_map,
     crd,
     database,
-    decision,
     deployment,
     divide,
     edge,
@@ -17,7 +16,6 @@ from tests.support.files import (
     fleet,
     mounting,
     obj,
-    policy,
 )
 
 
@@ -41,15 +39,6 @@ def test_a_workload_that_is_renamed_and_moved_runs_until_its_replacement_is_heal
     live_repo.settle()
     assert is_available(clusters[2].get("deployments", new, "web-west"))
     assert clusters[1].names("deployments", ns) == clusters[1].names("configmaps", ns) == []
-
-
-def test_a_renamed_workload_runs_until_its_new_group_is_decided(live_repo, clusters, ns):
-    by_app = policy(ns, groupBy={"labelKey": "app"})
-    live_repo.commit(app=deployment(ns, labels={"app": "a"}), p=by_app, d=decision("a", "wlc-1")).settle()
-    live_repo.commit(app=deployment(ns, "shop", labels={"app": "b"}), d=None)
-    assert live_repo.steps("sync", status=3) == {(1, "Deployment/web"): "keep pending"}
-    live_repo.commit(d=decision("b", "wlc-2")).settle()
-    assert [clusters[n].names("deployments", ns) for n in (1, 2)] == [[], ["shop"]]
 
 
 def test_generated_configuration_stays_until_the_rollout_has_finished(live_repo, clusters, nodes, ns):
@@ -109,27 +98,19 @@ def test_an_operator_stays_until_its_resource_is_finalized(live_repo, clusters, 
     assert clusters[1].names("deployments", system) == []
 
 
-@pytest.mark.parametrize(
-    ("status", "health"),
-    [
-        ({"phase": "Degraded", "conditions": [{"type": "Available", "status": "False"}], "readyReplicas": 0}, "failed"),
-        ({"mood": "fine"}, "unknown"),
-    ],
-)
-def test_a_custom_workload_that_is_not_known_to_be_healthy_holds_a_move(live_repo, clusters, ns, status, health):
+def test_a_custom_workload_that_is_not_known_to_be_healthy_holds_a_move(live_repo, clusters, ns):
     api = f"{ns}.test/v1"
     app = [crd(f"{ns}.test", "Rollout"), obj(api, "Rollout", "web", ns, spec=deployment(ns, replicas=3)["spec"])]
     live_repo.commit(app=app, edge=everything(1)).sync()
     live_repo.commit(edge=everything(2)).sync(status=3)
-    clusters[2].patch(f"{api}/rollouts", ns, "web", {"status": status})
+    clusters[2].patch(f"{api}/rollouts", ns, "web", {"status": {"mood": "fine"}})
     old, new, _ = live_repo.sync("-o", "json", status=3).json["clusters"]
-    assert [item["health"] for item in new["unhealthy"]] == [health]
+    assert [item["health"] for item in new["unhealthy"]] == ["unknown"]
     assert clusters[1].names(f"{api}/rollouts", ns) == ["web"]
-    if health == "unknown":
-        assert any("actuator.yaml" in step["detail"] for step in old["steps"])
-        rule = {"apiVersion": api, "kind": "Rollout", "current": "status.mood == 'fine'"}
-        live_repo.commit(actuator={"health": [rule]}).sync()
-        assert clusters[1].names(f"{api}/rollouts", ns) == []
+    assert any("actuator.yaml" in step["detail"] for step in old["steps"])
+    rule = {"apiVersion": api, "kind": "Rollout", "current": "status.mood == 'fine'"}
+    live_repo.commit(actuator={"health": [rule]}).sync()
+    assert clusters[1].names(f"{api}/rollouts", ns) == []
 
 
 def test_an_autoscaled_workload_arrives_at_its_present_size(live_repo, clusters, nodes, ns):

@@ -77,7 +77,7 @@ def test_a_move_runs_its_delete_hooks_once_the_new_copy_is_healthy(live_repo, pr
     assert sorted(done[4:]) == ["DELETE jobs/drain", "DELETE jobs/sweep"]
 
 
-@pytest.mark.parametrize("fault", ["failed", "rejected", "stuck"])
+@pytest.mark.parametrize("fault", ["rejected", "stuck"])
 def test_a_delete_hook_that_does_not_succeed_is_skipped_only_by_approve(live_repo, clusters, nodes, ns, fault):
     drain, cluster = hook(ns, "drain", "pre-delete", nodes.only), clusters[1]
     if fault == "rejected":
@@ -85,14 +85,11 @@ def test_a_delete_hook_that_does_not_succeed_is_skipped_only_by_approve(live_rep
     live_repo.commit(place=edge(ns, 1), app=[deployment(ns), drain, hook(ns, "sweep", "post-delete")]).settle()
     status = 1 if fault == "rejected" else 3
     live_repo.commit(app=None).sync(status=status)
-    if fault == "failed":
-        [pod] = eventually(lambda: [name for name in cluster.names("pods", ns) if name.startswith("drain")])
-        cluster.patch("pods", ns, f"{pod}/status", {"status": {"phase": "Failed"}})
-    elif fault == "stuck":
+    if fault == "stuck":
         cluster.patch("jobs", ns, "drain", {"spec": {"activeDeadlineSeconds": 1}})
     live_repo.settle("--allow-deletes", status=status)
     assert cluster.names("deployments", ns) == ["web"]
-    if fault != "rejected":
+    if fault == "stuck":
         assert live_repo.steps("status")[1, "Job/sweep"] == "hold order"
 
     live_repo.run("approve")

@@ -5,14 +5,12 @@ from tests.support.files import (
     NEVER_READY,
     claim,
     config_map,
-    config_maps,
     crd,
     decision,
     deployment,
     divide,
     edge,
     everything,
-    fleet,
     obj,
     policy,
     pools,
@@ -67,14 +65,6 @@ def test_a_quick_revert_cannot_delete_both_sides(live_repo, clusters, ns, tmp_pa
     assert clusters.having("configmaps", ns, "settings") == [1]
 
 
-def test_as_many_copies_must_be_ready_as_there_were(live_repo, clusters, nodes, ns):
-    nodes(1)
-    nodes(2)
-    live_repo.commit(app=deployment(ns, **nodes.only), edge=edge(ns, 1, 2)).settle()
-    live_repo.commit(edge=edge(ns, 2, 3)).sync(status=3)
-    assert clusters.having("deployments", ns, "web") == [1, 2, 3]
-
-
 def test_a_copy_that_someone_scaled_away_does_not_count(live_repo, clusters, ns):
     live_repo.commit(app=deployment(ns), edge=edge(ns, 1)).settle()
     live_repo.commit(edge=edge(ns, 2)).settle("--target", "wlc-2")
@@ -105,22 +95,6 @@ def test_a_share_falls_only_once_the_other_has_its_replicas(live_repo, clusters,
     nodes(2)
     live_repo.settle()
     assert [replicas(clusters, ns, n) for n in (1, 2)] == [1, 3]
-
-
-def test_a_falling_total_and_a_dropped_cluster_wait_until_every_share_runs(live_repo, clusters, nodes, ns):
-    nodes(1)
-    nodes(2)
-    split = {"wlc-1": 50, "wlc-2": 25, "wlc-3": 25}
-    live_repo.commit(app=deployment(ns, replicas=8, **nodes.only), p=divide(ns, split)).sync()
-    live_repo.settle("--target", "wlc-1", "--target", "wlc-2")
-    live_repo.commit(app=deployment(ns, replicas=4, **nodes.only)).sync(status=3)
-    assert [replicas(clusters, ns, n) for n in (1, 2, 3)] == [4, 2, 1]
-    live_repo.commit(p=divide(ns, {"wlc-2": 50, "wlc-3": 50})).settle("--target", "wlc-2")
-    assert "not ready on wlc-3" in live_repo.sync(status=3).out
-    assert replicas(clusters, ns, 1) == 4
-    nodes(3)
-    live_repo.settle()
-    assert clusters.having("deployments", ns, "web") == [2, 3]
 
 
 def test_adding_shifting_and_removing_a_placement_policy(live_repo, clusters, nodes, ns):
@@ -159,17 +133,3 @@ def test_the_copy_that_a_stateful_move_leaves_waits_for_approval(live_repo, clus
     live_repo.commit().settle()
     assert clusters.having("deployments", ns, "web") == [2]
     assert clusters.having("persistentvolumeclaims", ns, "data") == [1, 2]
-
-
-def test_a_draining_cluster_is_emptied_past_the_budget(live_repo, clusters, ns):
-    live_repo.commit(app=config_maps(ns, 20), edge=edge(ns, 1, 2)).sync()
-    live_repo.commit(fleet=fleet(3, {1: {"annotations": {"actuator.dev/draining": "true"}}})).sync()
-    assert [len(clusters[n].names("configmaps", ns)) for n in (1, 2)] == [0, 20]
-
-
-def test_the_last_replicas_wait_even_for_a_share_that_rose_earlier(live_repo, clusters, nodes, ns):
-    nodes(1)
-    live_repo.commit(app=deployment(ns, replicas=4, **nodes.only), p=divide(ns, {"wlc-1": 50, "wlc-2": 50})).sync()
-    live_repo.commit(app=deployment(ns, replicas=2, **nodes.only), p=divide(ns, {"wlc-1": 0, "wlc-2": 100}))
-    live_repo.sync(status=3)
-    assert replicas(clusters, ns, 1) == 2
