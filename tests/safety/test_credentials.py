@@ -1,6 +1,7 @@
 """Kubeconfigs mean what they mean to kubectl, and a failed login is never an anonymous one."""
 
 import base64
+import json
 import ssl
 import sys
 import time
@@ -12,6 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support.files import config_map, edge
+from tests.support.proxy import Handler, Server
 
 ONE = ("--target", "wlc-1")
 
@@ -19,6 +21,32 @@ ONE = ("--target", "wlc-1")
 def use(live_repo, proxy, clusters, user, **cluster):
     context = {"cluster": proxy.contexts["wlc-1"]["cluster"] | cluster, "user": user}
     clusters.kubeconfig_with(live_repo.kubeconfig, {**proxy.contexts, "wlc-1": context})
+
+
+class _Recorder(Handler):
+    def serve(self, _):
+        self.server.requests.append(self.path)
+        self.answer(403, b"{}")
+
+
+@pytest.fixture
+def recorder():
+    """A server that only notes what it is asked, for tests in which nothing may be sent."""
+    with Server(_Recorder) as server:
+        server.requests = []
+        yield server
+
+
+def failed_sync(repo, user, cluster):
+    """Syncs wlc-1 with this user and cluster as its context, and returns the output."""
+    config = {
+        "clusters": [{"name": "wlc-1", "cluster": cluster}],
+        "users": [{"name": "wlc-1", "user": user}],
+        "contexts": [{"name": "wlc-1", "context": {"cluster": "wlc-1", "user": "wlc-1"}}],
+    }
+    repo.kubeconfig = repo.folder.with_name("kubeconfig")
+    repo.kubeconfig.write_text(json.dumps(config))
+    return repo.commit().sync(*ONE, "--request-timeout", "2s", status=1).out
 
 
 def plugin(program):
@@ -66,19 +94,19 @@ def test_a_rotated_token_file_is_read_again(live_repo, proxy, clusters, ns, tmp_
         ({"token": "t", "as-uid": "7"}, "impersonation"),
     ],
 )
-def test_failed_credentials_never_mean_an_anonymous_request(live_repo, proxy, clusters, user, expected):
-    use(live_repo, proxy, clusters, user)
-    assert expected in live_repo.commit().sync(*ONE, "--request-timeout", "2s", status=1).out
-    assert proxy.requests == []
+def test_failed_credentials_never_mean_an_anonymous_request(repo, recorder, user, expected):
+    assert expected in failed_sync(repo, user, {"server": recorder.url})
+    assert recorder.requests == []
 
 
 @pytest.mark.parametrize(
-    ("cluster", "expected"),
-    [({"server": "http://127.0.0.2:1"}, "would travel unencrypted"), ({"proxy-url": "socks5://127.0.0.1:1"}, "SOCKS")],
+    ("server", "proxy_scheme", "expected"),
+    [("http://cluster.test", "http", "would travel unencrypted"), ("https://cluster.test", "socks5", "SOCKS")],
 )
-def test_a_connection_that_cannot_be_made_as_written_is_refused(live_repo, proxy, clusters, cluster, expected):
-    use(live_repo, proxy, clusters, {"token": "t"}, **cluster)
-    assert expected in live_repo.commit().sync(*ONE, status=1).out
+def test_a_connection_that_cannot_be_made_as_written_is_refused(repo, recorder, server, proxy_scheme, expected):
+    cluster = {"server": server, "proxy-url": recorder.url.replace("http", proxy_scheme)}
+    assert expected in failed_sync(repo, {"token": "t"}, cluster)
+    assert recorder.requests == []
 
 
 @pytest.mark.parametrize(

@@ -45,10 +45,12 @@ def test_a_mass_removal_is_held_until_exactly_it_is_approved(live_repo, clusters
     more = [config_map(ns, f"more-{number}") for number in range(40)]
     live_repo.commit(more=more).sync(status=3)
     live_repo.sync(status=3)
+    assert len(clusters[1].names("configmaps", ns)) == 61
 
     assert "release 19 deletions" in live_repo.run("approve", "--reason", "retired").out
     out = live_repo.commit(more=None).sync(status=3).out
     assert (out.count("delete ConfigMap"), out.count("hold ConfigMap")) == (19, 40)
+    assert len(clusters[1].names("configmaps", ns)) == 42
     live_repo.sync("--allow-deletes")
     assert clusters[1].names("configmaps", ns) == ["map-0", "new"]
 
@@ -189,6 +191,7 @@ def test_adoption_restarts_no_pod(live_repo, proxy, clusters, ns, tool, manager,
     live_repo.commit(app=deployment(ns), edge=edge(ns, 1))
     if tool:
         assert f"{tool} claims it; to take it over, run sync --adopt" in live_repo.settle(status=3).out
+        assert "actuator.dev/owner" not in str(clusters[1].get("deployments", ns, "web"))
     live_repo.settle(*(["--adopt"] if tool else []))
     assert clusters[1].names("pods", ns) == pods
     assert manager not in str(clusters[1].get("deployments", ns, "web"))

@@ -35,6 +35,7 @@ def test_a_workload_that_is_renamed_and_moved_runs_until_its_replacement_is_heal
     for options in ([], ["--allow-deletes"]):
         steps = live_repo.steps("sync", *options, status=1)
         assert (steps[1, "Deployment/web"], steps[1, "ConfigMap/settings"]) == ("wait removed", "wait in use")
+    assert clusters.having("deployments", ns, "web") == clusters.having("configmaps", ns, "settings") == [1]
     proxy.heal()
     live_repo.settle()
     assert is_available(clusters[2].get("deployments", new, "web-west"))
@@ -69,6 +70,7 @@ def test_what_anyones_pod_mounts_stays(live_repo, proxy, clusters, ns):
     clusters[1].delete("deployments", ns, "web")
     proxy.spoil(403, path="/pods")
     assert live_repo.steps("sync", status=1) == {(1, "ConfigMap/settings"): "wait unreadable"}
+    assert clusters[1].names("configmaps", ns) == ["settings"]
     proxy.heal()
     live_repo.settle()
     assert clusters[1].names("configmaps", ns) == []
@@ -78,6 +80,7 @@ def test_data_is_held_when_no_old_copy_survives(live_repo, clusters, ns):
     live_repo.commit(app=database(ns), edge=edge(ns, 1, 2)).settle()
     steps = live_repo.commit(edge=edge(ns, 3)).steps("sync", "--wait", status=3)
     assert steps[1, "StatefulSet/db"] == steps[2, "StatefulSet/db"] == "hold stateful"
+    assert clusters.having("statefulsets", ns, "db") == [1, 2, 3]
     live_repo.run("approve")
     live_repo.commit().settle()
     assert clusters.having("statefulsets", ns, "db") == [3]
@@ -93,6 +96,8 @@ def test_an_operator_stays_until_its_resource_is_finalized(live_repo, clusters, 
         (1, "Deployment/operator"): "wait in use",
         (1, "ServiceAccount/bot"): "wait in use",
     }
+    assert clusters[1].names("deployments", system) == ["operator"]
+    assert "bot" in clusters[1].names("serviceaccounts", system)
     clusters[1].patch(f"{api}/widgets", ns, "w", {"metadata": {"finalizers": None}}, "operator")
     live_repo.sync()
     assert clusters[1].names("deployments", system) == []
@@ -124,6 +129,7 @@ def test_an_autoscaled_workload_arrives_at_its_present_size(live_repo, clusters,
     nodes(2)
     eventually(lambda: clusters[2].get("deployments", ns, "web")["status"].get("replicas") == 2)
     eventually(lambda: live_repo.steps("sync", "--target", "wlc-1", status=3)[1, "Deployment/web"] == "wait size")
+    assert clusters.having("deployments", ns, "web") == [1, 2]
     live_repo.settle()
     assert (clusters.having("deployments", ns, "web"), count(clusters[2], ns)) == ([2], 10)
 
@@ -154,6 +160,7 @@ def test_a_lost_inventory_is_rebuilt_and_the_gates_hold(live_repo, clusters, nod
     live_repo.commit(fleet=draining, edge=edge(ns, 1, 2)).sync(status=3)
     clusters[1].delete("configmaps", "actuator-system", f"inventory-{ns}")
     assert live_repo.steps("sync", status=3)[1, "Deployment/only"] == "wait moved"
+    assert clusters.having("deployments", ns, "only") == [1, 2]
     assert live_repo.run("status", "-o", "json").json["clusters"][0]["state"] == "draining"
     nodes(2)
     live_repo.settle()
@@ -184,6 +191,7 @@ def test_an_object_in_the_way_of_its_replacement_can_be_released(live_repo, clus
     [cluster, *_] = live_repo.commit(app=service("new", nodePort=port)).sync("-o", "json", status=1).json["clusters"]
     [hold] = cluster["steps"]
     assert (hold["action"], hold["reason"], release in hold["detail"]) == ("hold", "rejected", True)
+    assert clusters[1].names("services", ns) == ["old"]
     if release == "approve":
         live_repo.run("approve")
         live_repo.commit().sync()

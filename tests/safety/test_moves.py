@@ -78,11 +78,11 @@ def test_a_custom_resource_must_be_ready(live_repo, clusters, ns):
     app = [crd(f"{ns}.test", subresources={"status": {}}), obj(api, "Widget", "w", ns, spec={"replicas": 1})]
     live_repo.commit(app=app, edge=everything(1)).sync()
     assert "its controller has not reported" in live_repo.commit(edge=everything(2)).sync(status=3).out
-    for status, exit_status in (("False", 3), ("True", 0)):
+    for status, exit_status, left in (("False", 3, ["w"]), ("True", 0, [])):
         conditions = [{"type": "Ready", "status": status}]
         clusters[2].patch(f"{api}/widgets", ns, "w/status", {"status": {"conditions": conditions}})
         live_repo.sync(status=exit_status)
-    assert clusters[1].names(f"{api}/widgets", ns) == []
+        assert clusters[1].names(f"{api}/widgets", ns) == left
 
 
 def test_a_share_falls_only_once_the_other_has_its_replicas(live_repo, clusters, nodes, ns):

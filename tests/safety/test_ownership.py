@@ -214,6 +214,7 @@ def test_drift_in_a_secret_names_the_key_and_no_value(sync, cluster, ns):
     out = sync()
     assert "dashboard changed data.password" in out
     assert not any(value in out for value in ("hunter2", "aHVudGVy", "second", "c2Vjb25k"))
+    assert cluster.get("secrets", ns, "login")["data"] == {"password": "aHVudGVyMg=="}
 
 
 def test_a_saved_claim_is_adopted_with_its_volume(sync, proxy, cluster, ns):

@@ -69,13 +69,14 @@ def test_what_fails_only_in_an_earlier_wave_holds_back_no_fix_and_no_rebuilt_clu
     assert running(clusters[2], ns) == (1, "web:2")
 
 
-def test_the_log_names_the_commit_that_a_blocked_cluster_really_has(live_repo, ns):
+def test_the_log_names_the_commit_that_a_blocked_cluster_really_has(live_repo, clusters, ns):
     old = live_repo.commit(fleet=in_waves(0, 1), app=deployment(ns), edge=edge(ns, 1, 2)).head
     live_repo.settle()
     live_repo.commit(app=deployment(ns, **NEVER_READY))
     with Running(live_repo.arguments("run")) as run:
         line = eventually(lambda: run.logged("synced", cluster="wlc-2"))[0]
     assert (line["commit"], line["desired"], bool(line["blocked"])) == (old, live_repo.head, True)
+    assert "nodeSelector" not in clusters[2].get("deployments", ns, "web")["spec"]["template"]["spec"]
 
 
 @pytest.mark.parametrize("fault", [RESET, 504])
@@ -85,6 +86,7 @@ def test_a_wave_that_does_not_answer_blocks_the_next_on_request(live_repo, proxy
     live_repo.commit(actuator={"waves": {"unreachable": "wait"}}).sync("--target", "wlc-2", status=3)
     assert clusters.having("deployments", ns, "web") == []
     live_repo.commit(actuator={"waves": {"unreachable": "skip"}}).sync("--target", "wlc-2")
+    assert clusters.having("deployments", ns, "web") == [2]
 
 
 @pytest.mark.parametrize("minutes", [10, -10])
