@@ -15,8 +15,9 @@ from pathlib import Path
 
 from actuator.brains import Brain, Node, PodSet, Problem, ProblemCluster, ProblemGroup, Proposal
 from actuator.brains.check import check
+from actuator.brains.cluster_info import ClusterInfo
 from actuator.brains.fill_and_spill import spill
-from actuator.brains.state import ClusterInfo, SchedulingState, assume_first_fit
+from actuator.brains.state import SchedulingState, assume_first_fit
 from actuator.model.quantity import Resources, add, covers, subtract
 from benchmarks.problems import GPU, trace_nodes, trace_pods
 

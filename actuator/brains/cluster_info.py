@@ -1,4 +1,4 @@
-"""One cluster of the built-in brains' working state, with fast fit tests.
+"""A group and a cluster in the built-in brains' working state, which refer to each other, with fast fit tests.
 
 The searches test millions of fits, so all the amounts of a node are packed into one integer: a field of bits for each
 resource, topped by a guard bit that is set. Subtracting a packed request borrows from the guard bit exactly where the
@@ -12,15 +12,14 @@ copy of the cluster's `NodeResources` that is brought up to date with the assume
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from actuator.brains.resources import MOST_PODS, Attempt, BindRequest, NodeResources
 from actuator.model.pods import PodSet
+from actuator.model.problem import ProblemGroup, Purpose
 from actuator.model.quantity import Resources, add
-
-if TYPE_CHECKING:
-    from actuator.brains.state import GroupInfo
 
 # For each pod: the index of its pod set, the index of its node, and its packed requests. Plain tuples, for speed.
 Bindings = list[tuple[int, int, int]]
@@ -33,6 +32,43 @@ class PackedPodSet(NamedTuple):
     pods: PodSet
     packed_requests: int  # of one pod
     constraints_id: int  # the same for pod sets that may run on the same nodes
+
+
+@dataclass(eq=False)
+class GroupInfo:
+    """A group of the problem, and the cluster that it is assumed on."""
+
+    spec: ProblemGroup
+    purpose: Purpose
+    movable: bool  # whether the checker would let it have a new cluster
+    requests: Resources  # of all its pods
+    size: float  # its share of an average cluster, summed over resources
+    packed_requests: int
+    pod_sets: list[PackedPodSet]  # the hardest to fit first
+    candidates: dict[ClusterInfo, int]  # the open ones, most preferred first, each with its tier
+    current: ClusterInfo | None  # None for a pending group
+    assumed: ClusterInfo | None = None  # None while nothing is proposed for it
+    bindings: Bindings = field(default_factory=list)  # on the assumed cluster
+    reason: str = ""  # becomes Assignment.reason
+    cause: str = ""  # becomes Assignment.cause
+
+    @property
+    def may_move_voluntarily(self) -> bool:
+        """Whether it may move when nothing forces it to. To change an assumed cluster disturbs no pod."""
+        return self.assumed is not None or (self.movable and not self.spec.cooling)
+
+    def likeness(self) -> tuple[object, ...]:
+        """Return a value that is equal for groups that fit in just the same places."""
+        return self.packed_requests, self.candidates, self.current, self.spec.pods
+
+    def no_less_preferred(self, reference: ClusterInfo, clusters: Iterable[ClusterInfo]) -> list[ClusterInfo]:
+        """Return those of `clusters` that it could move to, and that its policy ranks no lower than `reference`."""
+        worst_tier = self.candidates.get(reference, len(self.spec.candidates))
+        return [
+            cluster
+            for cluster in clusters
+            if self.candidates.get(cluster, worst_tier + 1) <= worst_tier and cluster is not self.current
+        ]
 
 
 class ClusterInfo:

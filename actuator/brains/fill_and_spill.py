@@ -1,7 +1,8 @@
 """The brain fill-and-spill: the first candidate, in the policy's order, that has room for the whole group."""
 
+from actuator.brains.cluster_info import ClusterInfo
 from actuator.brains.notes import note_overload
-from actuator.brains.state import ClusterInfo, SchedulingState, assume_first_fit
+from actuator.brains.state import SchedulingState, assume_first_fit
 from actuator.model.problem import Problem, Proposal
 
 

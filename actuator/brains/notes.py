@@ -2,8 +2,9 @@
 
 from collections import Counter
 
+from actuator.brains.cluster_info import GroupInfo
 from actuator.brains.resources import NodeResources
-from actuator.brains.state import GroupInfo, SchedulingState
+from actuator.brains.state import SchedulingState
 from actuator.model.words import counted, listing
 
 

@@ -10,54 +10,14 @@ A group that needs a cluster is assumed on one even if `--only` or the move limi
 
 import itertools
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
 from functools import cache
 
-from actuator.brains.cluster_info import Bindings, PackedPodSet
-from actuator.brains.cluster_info import ClusterInfo as ClusterInfo
+from actuator.brains.cluster_info import Bindings, ClusterInfo, GroupInfo, PackedPodSet
 from actuator.brains.filters import constraints_key
 from actuator.brains.resources import hardest_first, resources_by_cluster
-from actuator.model.problem import Assignment, Problem, ProblemGroup, Proposal, Purpose, purpose_of
+from actuator.model.problem import Assignment, Problem, ProblemGroup, Proposal, purpose_of
 from actuator.model.quantity import Resources, add, at_least_zero, times
 from actuator.model.words import counted
-
-
-@dataclass(eq=False)
-class GroupInfo:
-    """A group of the problem, and the cluster that it is assumed on."""
-
-    spec: ProblemGroup
-    purpose: Purpose
-    movable: bool  # whether the checker would let it have a new cluster
-    requests: Resources  # of all its pods
-    size: float  # its share of an average cluster, summed over resources
-    packed_requests: int
-    pod_sets: list[PackedPodSet]  # the hardest to fit first
-    candidates: dict["ClusterInfo", int]  # the open ones, most preferred first, each with its tier
-    current: "ClusterInfo | None"  # None for a pending group
-    assumed: "ClusterInfo | None" = None  # None while nothing is proposed for it
-    bindings: Bindings = field(default_factory=list)  # on the assumed cluster
-    reason: str = ""  # becomes Assignment.reason
-    cause: str = ""  # becomes Assignment.cause
-
-    @property
-    def may_move_voluntarily(self) -> bool:
-        """Whether it may move when nothing forces it to. To change an assumed cluster disturbs no pod."""
-        return self.assumed is not None or (self.movable and not self.spec.cooling)
-
-    def likeness(self) -> tuple[object, ...]:
-        """Return a value that is equal for groups that fit in just the same places."""
-        return self.packed_requests, self.candidates, self.current, self.spec.pods
-
-    def no_less_preferred(self, reference: "ClusterInfo", clusters: Iterable["ClusterInfo"]) -> list["ClusterInfo"]:
-        """Return those of `clusters` that it could move to, and that its policy ranks no lower than `reference`."""
-        worst_tier = self.candidates.get(reference, len(self.spec.candidates))
-        return [
-            cluster
-            for cluster in clusters
-            if self.candidates.get(cluster, worst_tier + 1) <= worst_tier and cluster is not self.current
-        ]
-
 
 # Where groups were assumed at one moment of a search. None stands for nowhere.
 Checkpoint = dict[GroupInfo, tuple[ClusterInfo | None, Bindings]]

@@ -10,6 +10,7 @@ Every search is seeded, and is bounded by counted steps rather than by time. So 
 proposal, which `decide --replay` relies on. A change to a step count or to the order of random draws changes proposals.
 """
 
+from actuator.brains.cluster_info import GroupInfo
 from actuator.brains.notes import note_overload
 from actuator.brains.resource_fit.balance import balance, return_to_preferred
 from actuator.brains.resource_fit.choose import Chooser
@@ -18,7 +19,7 @@ from actuator.brains.resource_fit.overload import clear_overload
 from actuator.brains.resource_fit.pack import pack
 from actuator.brains.resource_fit.place import Placer
 from actuator.brains.resource_fit.spreading import Forecast
-from actuator.brains.state import GroupInfo, SchedulingState
+from actuator.brains.state import SchedulingState
 from actuator.model.problem import Problem, Proposal
 
 

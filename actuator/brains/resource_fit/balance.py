@@ -9,10 +9,11 @@ nodes while whole ones are few, since placing has kept them on purpose.
 import math
 from collections.abc import Iterable
 
+from actuator.brains.cluster_info import ClusterInfo, GroupInfo
 from actuator.brains.notes import why_they_stay
 from actuator.brains.resource_fit.loads import Loads
 from actuator.brains.resource_fit.spreading import Forecast
-from actuator.brains.state import ClusterInfo, GroupInfo, SchedulingState
+from actuator.brains.state import SchedulingState
 from actuator.model.words import counted
 
 

@@ -9,9 +9,10 @@ import heapq
 import itertools
 from collections.abc import Container, Iterator
 
+from actuator.brains.cluster_info import ClusterInfo, GroupInfo
 from actuator.brains.resource_fit.loads import Loads
 from actuator.brains.resource_fit.spreading import Forecast, Outlook
-from actuator.brains.state import ClusterInfo, GroupInfo, SchedulingState
+from actuator.brains.state import SchedulingState
 
 # How many clusters are ranked, with one more for each group that shares the ranking. A forecast makes that dearer.
 _SAMPLE = 100

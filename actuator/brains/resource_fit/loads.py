@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from actuator.brains.state import ClusterInfo, GroupInfo, SchedulingState
+from actuator.brains.cluster_info import ClusterInfo, GroupInfo
+from actuator.brains.state import SchedulingState
 from actuator.model.quantity import Resources, add, subtract
 
 _LOAD_RESOURCES = ("cpu", "memory")

@@ -8,17 +8,11 @@ the move limit ends before all have left, the next run finds that cluster the ne
 from typing import NamedTuple
 
 from actuator.brains.check import charge_all
+from actuator.brains.cluster_info import ClusterInfo, GroupInfo
 from actuator.brains.notes import why_they_stay
 from actuator.brains.resource_fit.choose import Chooser
 from actuator.brains.resources import NodeResources
-from actuator.brains.state import (
-    ClusterInfo,
-    GroupInfo,
-    SchedulingState,
-    checkpoint_of,
-    forget_all,
-    restore,
-)
+from actuator.brains.state import SchedulingState, checkpoint_of, forget_all, restore
 from actuator.model.pods import PodSet
 from actuator.model.problem import Assignment
 from actuator.model.quantity import Resources, add, at_least_zero, covers, subtract

@@ -16,18 +16,10 @@ import random
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from actuator.brains.cluster_info import ClusterInfo, GroupInfo
 from actuator.brains.resource_fit.choose import Chooser
 from actuator.brains.resources import NodeResources
-from actuator.brains.state import (
-    Checkpoint,
-    ClusterInfo,
-    GroupInfo,
-    SchedulingState,
-    assume_first_fit,
-    checkpoint_of,
-    forget_all,
-    restore,
-)
+from actuator.brains.state import Checkpoint, SchedulingState, assume_first_fit, checkpoint_of, forget_all, restore
 from actuator.model.problem import ProblemGroup
 
 _MAX_STEPS = 3_000_000

@@ -10,18 +10,12 @@ still, and goes on.
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from actuator.brains.cluster_info import ClusterInfo, GroupInfo
 from actuator.brains.notes import why_they_stay
 from actuator.brains.resource_fit.loads import Loads
 from actuator.brains.resource_fit.preemption import PreemptionSearch
 from actuator.brains.resource_fit.spreading import Forecast
-from actuator.brains.state import (
-    ClusterInfo,
-    GroupInfo,
-    SchedulingState,
-    checkpoint_of,
-    forget_all,
-    restore,
-)
+from actuator.brains.state import SchedulingState, checkpoint_of, forget_all, restore
 from actuator.model.quantity import Resources, add, at_least_zero, covers, show_quantity, subtract, times
 from actuator.model.words import counted
 

@@ -13,19 +13,11 @@ If none succeeds, the best of them is kept, and a preemption search looks for ro
 import itertools
 from collections.abc import Callable, Iterator
 
+from actuator.brains.cluster_info import ClusterInfo, GroupInfo
 from actuator.brains.resource_fit.choose import Chooser
 from actuator.brains.resource_fit.preemption import PreemptionSearch
 from actuator.brains.resource_fit.spreading import Forecast
-from actuator.brains.state import (
-    Checkpoint,
-    ClusterInfo,
-    GroupInfo,
-    SchedulingState,
-    assume_first_fit,
-    checkpoint_of,
-    forget_all,
-    restore,
-)
+from actuator.brains.state import Checkpoint, SchedulingState, assume_first_fit, checkpoint_of, forget_all, restore
 from actuator.model.words import listing
 
 _MAX_STEPS = 1_500_000  # for all ranks together

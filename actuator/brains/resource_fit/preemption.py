@@ -13,7 +13,8 @@ import math
 import random
 from collections.abc import Callable, Container
 
-from actuator.brains.state import Checkpoint, ClusterInfo, GroupInfo, SchedulingState, restore
+from actuator.brains.cluster_info import ClusterInfo, GroupInfo
+from actuator.brains.state import Checkpoint, SchedulingState, restore
 
 _WEIGHT_GROWTH = 0.1  # the most that one failure adds, as a share of the group's size
 _STEPS_PER_TURN = 25  # what taking a group from the queue costs, beside its fit tests

@@ -16,7 +16,8 @@ import re
 import statistics
 from typing import NamedTuple
 
-from actuator.brains.state import ClusterInfo, GroupInfo, SchedulingState
+from actuator.brains.cluster_info import ClusterInfo, GroupInfo
+from actuator.brains.state import SchedulingState
 from actuator.model.capacity import Node
 from actuator.model.pods import PodSet
 from actuator.model.quantity import Resources
