@@ -2,9 +2,6 @@
 
 import os
 import shlex
-import signal
-import subprocess
-from contextlib import suppress
 from functools import partial
 from importlib.metadata import entry_points
 
@@ -13,9 +10,9 @@ from pydantic import ValidationError
 from actuator.brains import BUILT_IN, Brain, Problem, Proposal
 from actuator.model.errors import Failure, UsageError, dotted
 from actuator.model.words import suggest
+from actuator.process import NotStarted, Process, TimedOut
 
 _EXEC_PREFIX = "exec:"
-_RUNS_NOWHERE = "no candidate can run it"
 
 
 def find_brain(name: str, timeout: float) -> Brain:
@@ -32,7 +29,7 @@ def find_brain(name: str, timeout: float) -> Brain:
     def brain(problem: Problem) -> Proposal:
         try:
             # A copy, so that the checker judges by a problem that the brain cannot have changed.
-            return Proposal.model_validate(installed[name].load()(_with_candidates(problem).model_copy(deep=True)))
+            return Proposal.model_validate(installed[name].load()(problem.model_copy(deep=True)))
         except Exception as error:
             raise Failure(f"the brain {name} failed: {type(error).__name__}: {error}") from error
 
@@ -44,42 +41,23 @@ def recorded_name(name: str) -> str:
     return "exec" if name.startswith(_EXEC_PREFIX) else name
 
 
-def _with_candidates(problem: Problem) -> Problem:
-    """Return the problem with a candidate for each group, which brains written before `excluded` may count on.
-
-    A group that every cluster is excluded for keeps them all, and is locked instead.
-    """
-    groups = [
-        group.model_copy(update={"candidates": (tuple(group.excluded),), "locked": group.locked or _RUNS_NOWHERE})
-        if group.excluded and not group.candidates
-        else group
-        for group in problem.groups
-    ]
-    return problem.model_copy(update={"groups": tuple(groups)})
-
-
 def _run_program(command: str, timeout: float, problem: Problem) -> Proposal:
     """Run the command with the problem on its stdin, and return the proposal that it prints."""
     # A brain needs no forge token or kubeconfig, so it does not get those variables.
     env = {key: value for key, value in os.environ.items() if not key.startswith("ACTUATOR_") and key != "KUBECONFIG"}
     try:
-        process = subprocess.Popen(
-            shlex.split(command) or [""], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, start_new_session=True
-        )
-    except (OSError, ValueError) as error:
+        process = Process(shlex.split(command) or [""], env=env, detached=True, shows_errors=True)
+    except (NotStarted, ValueError) as error:
         raise UsageError(f"the brain {command} cannot start: {error}") from error
-    with process:
-        try:
-            output, _ = process.communicate(_with_candidates(problem).model_dump_json().encode(), timeout)
-        except subprocess.TimeoutExpired:
-            raise Failure(f"the brain gave no proposal in {timeout:g} s; raise --brain-timeout") from None
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)  # and any children that it left
-    if process.returncode:
-        raise Failure(f"the brain ended with status {process.returncode}")
     try:
-        return Proposal.model_validate_json(output)
+        done = process.finish(timeout, problem.model_dump_json().encode())
+    except TimedOut:
+        raise Failure(f"the brain gave no proposal in {timeout:g} s; raise --brain-timeout") from None
+    process.kill()  # any children that it left
+    if done.returncode:
+        raise Failure(f"the brain ended with status {done.returncode}")
+    try:
+        return Proposal.model_validate_json(done.stdout)
     except ValidationError as error:
         first = error.errors()[0]
         raise Failure(f"the brain printed no valid proposal: {dotted(first['loc'])} {first['msg']}") from None

@@ -2,15 +2,16 @@
 
 import secrets
 import shutil
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from actuator.model.errors import Failure
+from actuator.process import Process
 from actuator.sandbox.shape import ClusterShape
 from actuator.source.yaml.dump import dump
 from actuator.source.yaml.parse import parse
 
+_SECONDS = 3600  # the first cluster downloads a node's image
 _CREATED = "kind-clusters"  # a file of cluster names, each written before its cluster is created
 
 
@@ -50,6 +51,6 @@ def _config(cluster: ClusterShape) -> str:
 
 
 def _kind(*args: str, stdin: str = "") -> None:
-    result = subprocess.run(["kind", *args], input=stdin, text=True, capture_output=True)
+    result = Process(["kind", *args]).finish(_SECONDS, stdin.encode())
     if result.returncode:
-        raise Failure(f"kind {args[0]} cluster failed: {result.stderr.strip()[-500:]}")
+        raise Failure(f"kind {args[0]} cluster failed: {result.stderr.decode(errors='replace').strip()[-500:]}")

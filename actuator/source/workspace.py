@@ -10,7 +10,7 @@ from typing import Any
 
 from actuator.model.envsubst import Substitution, is_exempt
 from actuator.model.errors import Failure, InvalidRepo, InvalidValue, Position, UsageError
-from actuator.model.objects import SUFFIXES, Body, dig_maps, digest
+from actuator.model.objects import SUFFIXES, Body, digest
 from actuator.model.words import listing
 from actuator.source.builders.kustomize import Kustomization
 from actuator.source.builders.program import run_program, scratch_copy
@@ -19,6 +19,7 @@ from actuator.source.files import write_files
 from actuator.source.load.inputs import read_documents
 from actuator.source.tree import Tree, Type, Unreadable, WorkingTree
 from actuator.source.yaml.dump import dump
+from actuator.source.yaml.lists import unpack_lists
 from actuator.source.yaml.parse import Document, decode, parse
 from actuator.source.yaml.substitute import substituted
 from actuator.translate.apps import Built, Entry, Found, joined, repo_key
@@ -163,7 +164,8 @@ class LocalWorkspace:
             # A chart's schema can name a URL, which helm would fetch.
             command = [program, "template", "--skip-schema-validation", f"--namespace={namespace}"]
             command += [f"--values={scratch / path}" for path in given]
-            output = run_program("helm", [*command, "--", release, str(scratch / "chart" / chart)], scratch, where)
+            command += ["--", release, str(scratch / "chart" / chart)]
+            output = run_program("helm", command, scratch, where, "try helm template there")
         return [Found(item.body, where) for item in _objects(parse(decode(output, where.file, {}), where.file))]
 
     def substitute(self, found: Found, variables: Mapping[str, str]) -> Found:
@@ -200,12 +202,6 @@ class LocalWorkspace:
 
 def _objects(documents: Iterable[Document]) -> Iterator[Found]:
     """Yield the objects among documents, and those in Lists."""
-    for value, where in documents:
-        if not isinstance(value, dict) or "kind" not in value:
-            continue
-        if str(value["kind"]).endswith("List") and "items" in value:
-            yield from (
-                Found(item, where.inside("items", number)) for number, item in enumerate(dig_maps(value, "items"))
-            )
-        else:
+    for value, where in unpack_lists(documents):
+        if isinstance(value, dict) and "kind" in value:
             yield Found(value, where)

@@ -1,6 +1,5 @@
 """Quotas, defaults, classes and constraints among pods, with no cluster."""
 
-import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -28,7 +27,6 @@ from actuator.model.live_pods import shows_added_tolerations
 from actuator.model.objects import Manifest, ObjectId, api_group_of
 from actuator.model.problem import Tuning
 from actuator.model.rules import read_rules
-from actuator.plugins import find_brain
 from actuator.snapshot import Snapshots
 from actuator.source.checkout import LocalCheckout
 from tests.decide.test_what_if import record
@@ -254,21 +252,6 @@ def test_a_hook_sets_the_priority_only_of_a_group_with_no_other_pods(repo, more,
 def test_hooks_need_room_only_for_what_runs_at_the_same_time(repo, hooks, cpus):
     repo.write(app=preferring("a", [deployment("a", cpu="2"), *hooks]))
     assert problem_of(repo, Capacity(nodes=nodes())).groups[0].requests["cpu"] == cpus * 1000
-
-
-FIRST_OF_ALL = """
-import json, sys
-groups = [(group, group["candidates"][0][0]) for group in json.load(sys.stdin)["groups"]]
-print(json.dumps({"assignments": [{"group": g["name"], "cluster": first} for g, first in groups if not g["locked"]]}))
-"""
-
-
-def test_a_brain_may_count_on_every_group_having_a_candidate(tmp_path):
-    (tmp_path / "brain.py").write_text(FIRST_OF_ALL)
-    nowhere = ProblemGroup(name="nowhere", candidates=[], excluded={"x": "has no ready node"})
-    problem = Problem(clusters=[ProblemCluster(name="x", nodes=nodes())], groups=[nowhere, group("g", pods())])
-    proposal = find_brain(f"exec:{sys.executable} {tmp_path / 'brain.py'}", 60)(problem)
-    assert [item.group for item in check(problem, proposal).assignments] == ["g"]
 
 
 @pytest.mark.parametrize("constraint", [spread("new"), beside(term("cache", ZONE)), apart(term("new"))])

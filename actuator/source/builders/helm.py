@@ -17,15 +17,17 @@ from typing import Any
 from actuator.model.errors import Failure, InvalidRepo, InvalidValue
 from actuator.model.helm import HelmOptions, RenderRequest
 from actuator.model.hooks import HELM_HOOK
-from actuator.model.objects import Body, dig, dig_map, walk
+from actuator.model.objects import Body, dig_map, walk
 from actuator.model.spec import Spec
 from actuator.source.builders.helm_chart import Files
 from actuator.source.builders.kustomize import Kustomization
 from actuator.source.builders.program import REST_NOT_SHOWN, run_program, scratch_copy
 from actuator.source.tree import MemoryTree
 from actuator.source.yaml.dump import dump
+from actuator.source.yaml.lists import unpack_lists
 from actuator.source.yaml.parse import parse
 
+_REMEDY = "correct the values or the chart"
 _SCHEMA = re.compile(r"(charts/[^/]+/)*values\.schema\.json")
 _BUILT_IN_DIALECT = re.compile(r"https?://json-schema\.org/(draft-0[467]/|draft/(2019-09|2020-12)/|)schema#?")
 _TEMPLATE = re.compile(r"(charts/[^/]+/)*templates/.+")
@@ -113,10 +115,10 @@ def _template(program: str, files: Files, values: bytes, request: RenderRequest)
         command = [program, "template", options.name, str(scratch / "chart"), f"--values={scratch / 'values.yaml'}"]
         try:
             redact = partial(_without_secrets, secrets=request.secrets)
-            output = run_program("helm", [*command, *_flags(options)], scratch, request.release.where, redact)
+            output = run_program("helm", [*command, *_flags(options)], scratch, request.release.where, _REMEDY, redact)
         except InvalidRepo as error:
             problem = error.errors[0].problem.removesuffix(" Use --debug flag to render out invalid YAML")
-            raise InvalidValue(problem, "correct the values or the chart") from None
+            raise InvalidValue(problem, _REMEDY) from None
     try:
         return output.decode()
     except UnicodeDecodeError:
@@ -155,24 +157,16 @@ def _documents(output: str, request: RenderRequest) -> list[Any]:
     templated: list[Any] = []
     for file, text in [("its output", start), *zip(parts[::2], parts[1::2], strict=True)]:
         try:
-            documents = parse(text, file, last_key_wins=True)
+            items = [value for value, _ in unpack_lists(parse(text, file, last_key_wins=True)) if value]
         except InvalidRepo as error:
-            raise InvalidValue(f"{file}: {error.errors[0].problem}", "correct the values or the chart") from None
-        for item in _flattened(value for value, _ in documents):
+            raise InvalidValue(f"{file}: {error.errors[0].problem}", _REMEDY) from None
+        for item in items:
             is_hook = HELM_HOOK in dig_map(item, "metadata", "annotations")
             is_exempt = _CRD_FILE.fullmatch(file) or (is_hook and not request.options.post_render_hooks)
             (untouched if is_exempt else templated).append(item)
     for number, kustomization in enumerate(request.options.kustomizations):
         templated = _post_rendered(templated, kustomization, number, request)
     return untouched + templated
-
-
-def _flattened(values: Iterable[Any]) -> Iterator[Any]:
-    for value in values:
-        if dig(value, "kind") == "List" and isinstance(value.get("items"), list):
-            yield from _flattened(value["items"])
-        elif value:
-            yield value
 
 
 def _post_rendered(documents: list[Any], kustomization: Body, number: int, request: RenderRequest) -> list[Any]:

@@ -219,7 +219,7 @@ class Kustomization(Build):
         with scratch_copy(inputs.items()) as scratch:
             # Kustomize's own restriction would forbid single files above the kustomization.
             command = [*_program(), "--load-restrictor=LoadRestrictionsNone", str(scratch / self.folder)]
-            output = run_program("kustomize", command, scratch, self.where, redact)
+            output = run_program("kustomize", command, scratch, self.where, "try kustomize build there", redact)
         return [Document(value, self.where) for value, _ in parse(output.decode(), self.where.file)]
 
     def _limit_aliases(self, inputs: Mapping[str, bytes]) -> None:

@@ -1,13 +1,13 @@
 """Runs an outside program on a scratch copy of its inputs, with a clean environment and a deadline."""
 
 import re
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from actuator.model.errors import Failure, InvalidRepo, Position
+from actuator.process import NotStarted, Process, TimedOut
 from actuator.source import limits
 
 _FIRST_SHELL_STATUS = 126  # from here on, a wrapper script says that its program could not start or was killed
@@ -36,29 +36,23 @@ def scratch_copy(files: Iterable[tuple[str, bytes]]) -> Iterator[Path]:
 
 
 def run_program(
-    tool: str, command: Sequence[str], scratch: Path, where: Position, redact: Callable[[str], str] = str
+    tool: str, command: Sequence[str], scratch: Path, where: Position, remedy: str, redact: Callable[[str], str] = str
 ) -> bytes:
     """Return the output of a command, which gets none of our environment and no other program on its PATH.
 
     This is no sandbox: the caller must refuse inputs that would make the program read outside `scratch`, or use the
     network.
 
-    Raises InvalidRepo where the program rejects its input, with its message passed through `redact`. Raises Failure
-    where it cannot start, is killed, passes the deadline or crashes, which says nothing about the repo.
+    Raises InvalidRepo where the program rejects its input, with its message passed through `redact`, and the `remedy`.
+    Raises Failure where it cannot start, is killed, passes the deadline or crashes: none of that is the repo's fault.
     """
     try:
-        result = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env={"PATH": "", "HOME": str(scratch), "TZ": "UTC"},
-            timeout=limits.BUILD_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
+        result = Process(command, env={"PATH": "", "HOME": str(scratch), "TZ": "UTC"}).finish(limits.BUILD_SECONDS)
+    except TimedOut:
         problem = f"{tool} ran for more than {limits.BUILD_SECONDS} s"
         raise Failure(f"{where.file}: {problem}; check the machine's load, or split what it builds") from None
-    except OSError as error:
-        raise Failure(f"{where.file}: {command[0]} cannot be started: {error.strerror}; install it again") from error
+    except NotStarted as error:
+        raise Failure(f"{where.file}: {command[0]} cannot be started: {error}; install it again") from error
     if result.returncode < 0:
         raise Failure(f"{where.file}: {tool} was killed by signal {-result.returncode}; check the memory limit")
     if result.returncode:
@@ -67,6 +61,5 @@ def run_program(
             raise Failure(f"{where.file}: {tool} failed: {trouble[0]}; check the machine's limits")
         if not said or result.returncode >= _FIRST_SHELL_STATUS:
             raise Failure(f"{where.file}: {tool} crashed with status {result.returncode}; check that it runs here")
-        remedy = f"try {tool} {'template' if tool == 'helm' else 'build'} there"
         raise InvalidRepo(where.diagnostic((), f"{tool} failed: {redact(said)}", remedy))
     return result.stdout

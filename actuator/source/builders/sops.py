@@ -15,8 +15,6 @@ import asyncio
 import json
 import os
 import shutil
-import signal
-import subprocess
 import tempfile
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +27,7 @@ from actuator.model import sops
 from actuator.model.objects import Body, dig, dig_map, dig_maps, put, without
 from actuator.model.sops import CannotDecrypt
 from actuator.model.words import listing
+from actuator.process import NotStarted, Process, TimedOut
 
 _CONCURRENCY = 4
 _DEADLINE_SECONDS = 30
@@ -239,24 +238,14 @@ def _communicate(document: str, environment: dict[str, str]) -> tuple[int, bytes
     if program is None:
         raise CannotDecrypt("sops is not on PATH; install it, with brew install sops or conda install go-sops")
     try:
-        process = subprocess.Popen(
-            [program, *_ARGUMENTS],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=environment,
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise CannotDecrypt(f"{program} cannot be started: {error.strerror}; install it again") from None
-    with process:
-        with suppress(subprocess.TimeoutExpired):  # which holds the output so far
-            output, _ = process.communicate(document.encode(), _DEADLINE_SECONDS)
-            return process.returncode, output
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)  # with the gpg or plugin that it waits for
-    problem = f"sops ran for more than {_DEADLINE_SECONDS} s; check that its key service answers"
-    raise CannotDecrypt(f"{problem}, and that its key needs no passphrase", is_retryable=True)
+        process = Process([program, *_ARGUMENTS], env=environment, detached=True)
+        done = process.finish(_DEADLINE_SECONDS, document.encode())
+    except NotStarted as error:
+        raise CannotDecrypt(f"{program} cannot be started: {error}; install it again") from None
+    except TimedOut:
+        problem = f"sops ran for more than {_DEADLINE_SECONDS} s; check that its key service answers"
+        raise CannotDecrypt(f"{problem}, and that its key needs no passphrase", is_retryable=True) from None
+    return done.returncode, done.stdout
 
 
 def _no_key(keys: list[_Key], services: Collection[str]) -> CannotDecrypt:

@@ -3,12 +3,12 @@
 import json
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from actuator.model.errors import Failure
+from actuator.process import NotStarted, Process, TimedOut
 
 _SECONDS = 300
 _LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/\s]*@|\?[^\s\"]+")  # either may hold a credential
@@ -45,24 +45,19 @@ class Helm:
         program = shutil.which("helm")
         if program is None:
             raise Failure("helm is not on PATH; install version 4")
+        command = [str(Path(program).absolute()), f"--repository-cache={self.scratch / 'indexes'}", *arguments]
         try:
-            done = subprocess.run(
-                [Path(program).absolute(), f"--repository-cache={self.scratch / 'indexes'}", *arguments],
-                input=stdin,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
+            done = Process(command).finish(_SECONDS, stdin.encode(errors="replace"))
+        except TimedOut:
             raise Failure(f"helm {arguments[0]} gave no answer in {_SECONDS} s; check the network") from None
-        except OSError as error:
-            raise Failure(f"{program} cannot be started: {error.strerror}; install it again") from error
+        except NotStarted as error:
+            raise Failure(f"{program} cannot be started: {error}; install it again") from error
+        output = done.stdout.decode(errors="replace")
         if done.returncode:
             # `repo update` gives the cause on stdout.
-            said = " ".join(f"{done.stdout} {done.stderr}".replace("Error: ", "").split())
+            said = " ".join(f"{output} {done.stderr.decode(errors='replace')}".replace("Error: ", "").split())
             raise Failure(f"helm {arguments[0]} failed: {without_credentials(said)}")
-        return done.stdout
+        return output
 
     def archive_from(self, command: str, *arguments: str) -> bytes:
         """Return the one file that `pull` or `package` writes. Raises Failure."""

@@ -1,14 +1,13 @@
 """Runs git commands. Only the git adapter may import this; other packages call its named operations."""
 
 import os
-import signal
-import subprocess
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from actuator.process import NotStarted, Process, TimedOut
 from actuator.source.git import GitFailure
 
 _OLDEST_GIT = (2, 31)  # for GIT_CONFIG_COUNT and --diff-merges
@@ -38,6 +37,16 @@ _SETTINGS = (
 )
 # A mirror is ours: it is bare, and the hooks that the user has for their own work do not apply to it.
 _MIRROR_SETTINGS = ("safe.bareRepository=all", f"core.hooksPath={os.devnull}", "push.gpgSign=false")
+_ENVIRONMENT = {
+    # Replace refs and grafts would give one commit id other files or parents here than in other clones.
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_GRAFT_FILE": "",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    # Some failures are told apart by git's English words.
+    "LANGUAGE": "C",
+    "LC_ALL": "C",
+}
 
 
 @cache
@@ -56,8 +65,7 @@ def gitpython() -> ModuleType:
 def client(folder: Path) -> Any:
     """Return GitPython's command wrapper for a repository."""
     wrapper = gitpython().Git(folder)
-    # Replace refs and grafts would give one commit id other files or parents here than in other clones.
-    wrapper.update_environment(GIT_NO_REPLACE_OBJECTS="1", GIT_GRAFT_FILE="")
+    wrapper.update_environment(**_ENVIRONMENT)
     wrapper.set_persistent_git_options(c=_settings(folder))
     return wrapper
 
@@ -91,25 +99,18 @@ def ask(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str |
 
 
 def _execute(folder: Path, args: Sequence[str], stdin: str, env: Mapping[str, str]) -> tuple[int, bytes, bytes]:
-    # Without -C, GitPython would run the command in the current directory once the folder is gone.
+    gitpython()  # which checks git's version
     settings = [word for setting in _settings(folder) for word in ("-c", setting)]
     command = ["git", "-C", str(folder.absolute()), *settings, *args]
     try:
-        handle = client(folder).execute(
-            command,
-            as_process=True,
-            istream=subprocess.PIPE,
-            env={"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **env},
-            start_new_session=True,  # so that a timeout can end ssh and other helpers too
-        )
-    except (gitpython().GitCommandNotFound, OSError) as error:
-        raise GitFailure(f"git {args[0]} cannot be started in {folder}: {error.__cause__ or error}") from None
-    try:
-        output, errors = handle.proc.communicate(stdin.encode(), _TIMEOUT_SECONDS)
-    except subprocess.TimeoutExpired:
-        os.killpg(handle.proc.pid, signal.SIGKILL)
+        # Detached, so that a timeout ends ssh and other helpers too.
+        process = Process(command, env={**os.environ, **_ENVIRONMENT, **env}, detached=True)
+        done = process.finish(_TIMEOUT_SECONDS, stdin.encode())
+    except NotStarted as error:
+        raise GitFailure(f"git {args[0]} cannot be started in {folder}: {error}") from None
+    except TimedOut:
         raise GitFailure(f"git {args[0]} gave no answer in {_TIMEOUT_SECONDS} s") from None
-    return handle.proc.returncode, output, errors
+    return done.returncode, done.stdout, done.stderr
 
 
 def _failure(args: Sequence[str], said: bytes) -> GitFailure:

@@ -2,15 +2,16 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from actuator.model.errors import Failure, UsageError
+from actuator.process import Process
 from actuator.source.git.command import ask, run
 from actuator.source.git.repository import Git
 
+_IMPORT_SECONDS = 300
 # By git's letter for the state of a signature.
 _FAULTS = {
     "N": "it is not signed",
@@ -73,5 +74,5 @@ class Keys:
         (home / "gpg.conf").write_text("no-autostart\nno-auto-key-retrieve\n")
         if self.gpg_keyring:
             command = ["gpg", "--homedir", str(home), "--batch", "--quiet", "--import", str(self.gpg_keyring)]
-            if subprocess.run(command, capture_output=True, check=False).returncode:
+            if Process(command).finish(_IMPORT_SECONDS).returncode:
                 raise Failure(f"{self.gpg_keyring} holds no keys that gpg can import; write it with gpg --export")
