@@ -1,18 +1,19 @@
 """JSON requests to a forge, with paging and patience for rate limits."""
 
-import asyncio
 import json
 import random
 import ssl
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-from urllib.parse import urlencode, urlsplit
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlencode, urlsplit
 
 from actuator.model.errors import Failure
 from actuator.model.words import one_line
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse, PoolManager
 
 _TIMEOUT_SECONDS = 30
 _LONGEST_WAIT_SECONDS = 90
@@ -36,15 +37,8 @@ class ForgeFailure(Failure):
         self.status = status
 
 
-@dataclass(frozen=True)
-class _Response:
-    status: int
-    headers: Mapping[str, str]  # looked up in any case
-    content: bytes
-
-
 class Http:
-    """A client for one repo's API. Its methods block, so they cannot be called on an event loop."""
+    """A client for one repo's API. Its methods block."""
 
     def __init__(self, base: str, token: str) -> None:
         self._base = base
@@ -74,13 +68,13 @@ class Http:
             # A POST that failed may have worked all the same, and a second one would make a duplicate.
             wait = random.uniform(0.1, 0.3) * 2**attempt if method != "POST" else None
             try:
-                response = asyncio.run(self._request(method, url, body))
+                response = self._request(method, url, body)
                 if 200 <= response.status < 300:
-                    return json.loads(response.content), response.headers
-            except (OSError, ValueError) as error:
-                failure = self._failure(method, url, None, str(error) or "it timed out")
+                    return json.loads(response.data), response.headers
+            except (ConnectionError, ValueError) as error:
+                failure = self._failure(method, url, None, str(error))
             else:
-                said = response.headers.get("Location") or response.content.decode(errors="replace")
+                said = response.headers.get("Location") or response.data.decode(errors="replace")
                 failure = self._failure(method, url, response.status, said)
                 if response.status < 500:
                     wait = _rate_limit_wait(response.status, response.headers, said)
@@ -93,9 +87,9 @@ class Http:
     def _tls(self) -> ssl.SSLContext:
         return ssl.create_default_context()  # which reads SSL_CERT_FILE and SSL_CERT_DIR
 
-    async def _request(self, method: str, url: str, body: object) -> _Response:
-        """Send one request. Raises OSError or ValueError where no answer comes."""
-        import aiohttp  # slow to import, and offline commands load this module
+    def _request(self, method: str, url: str, body: object) -> "BaseHTTPResponse":
+        """Send one request. Raises ConnectionError where no answer comes."""
+        from urllib3.exceptions import HTTPError  # slow to import, and offline commands load this module
 
         headers = {
             "Accept": "application/json",
@@ -104,20 +98,15 @@ class Http:
             "User-Agent": "actuator",
         }
         data = None if body is None else json.dumps(body).encode()
-        timeout = aiohttp.ClientTimeout(connect=_TIMEOUT_SECONDS, sock_read=_TIMEOUT_SECONDS)
         try:
-            async with (
-                aiohttp.ClientSession(timeout=timeout, proxy=_proxy_for(url)) as session,
+            with _connections(url, self._tls) as pool:
                 # A redirected POST would become a GET, and what was not done would be taken for done.
-                session.request(method, url, data=data, headers=headers, ssl=self._tls, allow_redirects=False) as got,
-            ):
-                return _Response(got.status, got.headers, await got.read())
-        # The texts of the first two would show a proxy's URL, which may hold a password.
-        except aiohttp.ClientResponseError as error:
-            raise ConnectionError(f"{error.status} {error.message}") from None
-        except aiohttp.InvalidURL:
-            raise ConnectionError("its address, or the proxy's, is not valid") from None
-        except aiohttp.ClientError as error:
+                return pool.request(
+                    method, url, data, headers=headers, timeout=_TIMEOUT_SECONDS, retries=False, redirect=False
+                )
+        except ValueError:  # whose text would show the token, or a proxy's URL with its password
+            raise ConnectionError("its address, the proxy's, or the token is not valid") from None
+        except HTTPError as error:
             raise ConnectionError(str(error)) from None
 
     def _failure(self, method: str, url: str, status: int | None, said: str) -> ForgeFailure:
@@ -128,15 +117,19 @@ class Http:
         return ForgeFailure(f"{method} {url} gave {status or 'no answer'}: {said}; {remedy}", status)
 
 
-def _proxy_for(url: str) -> str | None:
-    """Return the proxy that the environment names for a URL. aiohttp's own lookup would also use ~/.netrc."""
+def _connections(url: str, tls: ssl.SSLContext) -> "PoolManager":
+    """Return a pool that reaches a URL, through the proxy that the environment names for it."""
     from urllib.request import getproxies, proxy_bypass
+
+    import urllib3
 
     parts = urlsplit(url)
     proxy = getproxies().get(parts.scheme)
     if not proxy or proxy_bypass(parts.netloc):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+        return urllib3.PoolManager(ssl_context=tls)
+    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=unquote(address.auth) if address.auth else None)
+    return urllib3.ProxyManager(address.url, proxy_headers=login, ssl_context=tls, proxy_ssl_context=tls)
 
 
 def _rate_limit_wait(status: int, headers: Mapping[str, str], said: str) -> float | None:

@@ -1,5 +1,6 @@
 """How requests reach a forge."""
 
+import base64
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -37,3 +38,29 @@ def test_a_token_that_is_echoed_where_the_answer_is_cut_does_not_show():
     with Server(Refusing) as server, pytest.raises(ForgeFailure, match="gave 401") as raised:
         Http(server.url, "hunter2hunter2").send("GET", "/")
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_proxy_gets_its_login_and_a_refusal_does_not_show_it(monkeypatch):
+    logins = []
+
+    class Refusing(Handler):
+        def serve(self, body):
+            logins.append(self.headers["Proxy-Authorization"])
+            self.answer(407, b"who?")
+
+    with Server(Refusing) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.replace("://", "://me:hunter%402@"))
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(ForgeFailure, match="gave 407") as raised:
+            Http(proxy.url, "token").send("POST", "/")
+    assert logins == [f"Basic {base64.b64encode(b'me:hunter@2').decode()}"]
+    assert "hunter" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("proxy", "token"), [("http://me:hunter/2@127.0.0.1", "token"), ("", "hunter\n2")])
+def test_a_malformed_proxy_or_token_is_not_quoted(monkeypatch, proxy, token):
+    monkeypatch.setenv("http_proxy", proxy)
+    monkeypatch.setenv("no_proxy", "")
+    with Server(Handler) as server, pytest.raises(ForgeFailure, match="is not valid") as raised:
+        Http(server.url, token).send("POST", "/")
+    assert "hunter" not in str(raised.value)
