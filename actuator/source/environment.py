@@ -19,7 +19,9 @@ def read_secret(variable: str) -> str | None:
     """Return a variable's value, or that of the file that <variable>_FILE names. It is read anew each time."""
     if file := os.environ.get(f"{variable}_FILE"):
         try:
-            return Path(file).read_text().strip()
+            return Path(file).read_text(encoding="utf-8-sig").strip()
         except OSError as error:
             raise UnreadableSecret(f"{variable}_FILE: {file} cannot be read: {error.strerror}") from error
+        except UnicodeDecodeError:  # which holds the secret
+            raise UnreadableSecret(f"{variable}_FILE: {file} is not UTF-8 text; save it as UTF-8") from None
     return os.environ.get(variable, "").strip() or None

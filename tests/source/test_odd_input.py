@@ -139,10 +139,15 @@ def test_a_file_with_a_damaged_start_is_an_error(repo, start, size):
     assert [file for file, _, _ in errors(repo.write(app=start + content[len(start) :]))] == ["app.yaml"]
 
 
+@pytest.mark.parametrize("text", ["plain", "設定"])
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
-def test_a_wide_encoding_is_read(repo, encoding):
-    repo.write(app=as_yaml([config_map("a", key="設定")]).encode(encoding), edge=edge("a", 1))
-    assert repo.rendered("wlc-1")["ConfigMap/settings"]["data"] == {"key": "設定"}
+@pytest.mark.parametrize("write", [as_yaml, lambda objects: json.dumps(objects[0])], ids=["YAML", "JSON"])
+def test_another_encoding_is_refused_with_the_cause(repo, write, encoding, text):
+    repo.write(app=write([config_map("a", key=text)]).encode(encoding), edge=edge("a", 1))
+    [error] = repo.run("validate", "-o", "json", status=2).json["errors"]
+    assert error["file"] == "app.yaml"
+    assert "encoding" in error["problem"]
+    assert "as UTF-8" in error["remedy"]
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ _AS_OBJECT = config_map("a", key="é\nb\n")
     ("name", "content"),
     [
         ("a.yaml", _CLEAN.encode("utf-8-sig")),
-        ("a.yml", _CLEAN.encode("utf-16")),
+        ("a.yml", _CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("a.YAML", _CLEAN.replace("\n", "\r\n")),
         ("a.yaml", f"---\n# nothing\n---\n\ufeff{_CLEAN}---\n...\n"),
         ("a.json", json.dumps(_AS_OBJECT, indent="\t")),

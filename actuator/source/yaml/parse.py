@@ -28,28 +28,16 @@ class Document(NamedTuple):
 
 
 def decode(data: bytes, file: str, variables: Mapping[str, str]) -> str:
-    """Return the text of a file, with the named variables filled in."""
-    encoding = json.detect_encoding(data)
+    """Return the text of a UTF-8 file, with the named variables filled in. Raises InvalidRepo."""
     try:
-        text = data.decode(encoding)
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        _refuse(file, line, f"this is not {error.encoding.upper()} text", "save the file as UTF-8")
-    if not encoding.startswith("utf-8") and _is_misread(data, text, encoding):
-        _refuse(file, 1, f"it starts like {encoding.upper()}, but is not such text", "restore it, and save it as UTF-8")
+        problem = "this is not UTF-8 text, and may be in another encoding, such as UTF-16 or Latin-1"
+        _refuse(file, line, problem, "save the file as UTF-8")
     if "\ufeff" in text:  # files that were joined with cat keep their marks
         text = _LATER_BOM.sub("", text)
     return _fill(text, file, variables) if variables else text
-
-
-def _is_misread(data: bytes, text: str, encoding: str) -> bool:
-    """Return whether a damaged UTF-8 file was taken for a wider encoding.
-
-    It would read as one long word, so it would hold no object, and what it declares would be pruned.
-    """
-    if encoding.endswith(("-le", "-be")):  # there is no byte-order mark, only a NUL near the start
-        return data.count(0) * 2 < len(text)  # in the real thing, each ASCII character brings a NUL
-    return bool(text) and 0 not in data
 
 
 def _fill(text: str, file: str, variables: Mapping[str, str]) -> str:
@@ -121,7 +109,8 @@ def _parse_yaml(text: str, file: str, last_key_wins: bool) -> list[tuple[Any, in
         _refuse(file, line, f"this is not YAML: {error.problem}{context}", remedy)
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
-        _refuse(file, line, "it holds a control character", "save it as UTF-8, or escape the character")
+        problem = "it holds a control character, or is in an encoding such as UTF-16"
+        _refuse(file, line, problem, "save it as UTF-8, or escape the character")
     except UnicodeDecodeError:  # libyaml lets any bytes through in a tag, and does not say where
         _refuse(file, 1, "one of its tags has % escapes that are not UTF-8", "remove the tag")
 
