@@ -23,7 +23,6 @@ from actuator.health.status import (
     is_queued,
     is_true,
     number,
-    one_line,
     progressing,
     text,
     truth,
@@ -33,6 +32,7 @@ from actuator.health.status import (
 from actuator.health.vocabulary import Meaning, is_good, meaning, words
 from actuator.model.health import Health
 from actuator.model.objects import Body, dig_map, dig_maps
+from actuator.model.words import one_line
 
 _REMEDY = "add a `health` rule for its kind to actuator.yaml"
 

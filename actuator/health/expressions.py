@@ -1,9 +1,10 @@
 """Judges an object by a user's rule, with the meaning of Flux's healthCheckExprs."""
 
-from actuator.health.status import HEALTHY, NOT_OBSERVED, NOT_REPORTED, failed, one_line, progressing, unknown
+from actuator.health.status import HEALTHY, NOT_OBSERVED, NOT_REPORTED, failed, progressing, unknown
 from actuator.model.cel import EvaluationError, compile_expression
 from actuator.model.health import Health, HealthRule
 from actuator.model.objects import SECRET, Body, dig
+from actuator.model.words import one_line
 
 
 def judge(rule: HealthRule, live: Body, expects_status: bool) -> Health:

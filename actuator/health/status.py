@@ -2,6 +2,7 @@
 
 from actuator.model.health import Health, HealthStatus
 from actuator.model.objects import Body, dig, dig_maps
+from actuator.model.words import one_line
 
 HEALTHY = Health(HealthStatus.HEALTHY)
 NOT_OBSERVED = Health(HealthStatus.PROGRESSING, "its controller has not seen the latest change")
@@ -83,11 +84,5 @@ def describe(found: Body) -> str:
 
 def with_message(summary: str, reported: object) -> str:
     """Return a summary, followed by the `message` of a condition, a status or an event if it has one."""
-    message = one_line(text(reported, "message"))
+    message = one_line(text(reported, "message"), _MESSAGE_CHARACTERS)
     return f"{summary}: {message}" if message else summary
-
-
-def one_line(message: str) -> str:
-    """Return a controller's text on one line of limited length."""
-    line = " ".join(message.split())
-    return line if len(line) <= _MESSAGE_CHARACTERS else line[:_MESSAGE_CHARACTERS] + "..."

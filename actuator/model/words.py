@@ -34,5 +34,6 @@ def counted(number: int, noun: str) -> str:
 
 
 def one_line(text: str, longest: int = 500) -> str:
-    """Return someone else's text as one line of bounded length."""
-    return " ".join(text.split())[:longest]
+    """Return someone else's text as one line of bounded length. Three dots show where it was cut."""
+    line = " ".join(text.split())
+    return line if len(line) <= longest else f"{line[: longest - 3]}..."
