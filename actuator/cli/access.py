@@ -101,7 +101,7 @@ class Access:
                         results.extend(await reconcile_until_finished(fleet, snapshot, names, wait))
                 try:
                     if fleet.recorder:
-                        await write_record(fleet, snapshot, results)
+                        await write_record(fleet, fleet.recorder, snapshot, names)
                 except Failure as error:
                     note(f"The record was not written, so its events wait in the clusters: {error}", "yellow")
 

@@ -27,7 +27,7 @@ from actuator.cli.reading import head_snapshot, keys_for
 from actuator.model.errors import Failure, UsageError
 from actuator.model.events import ClusterStatus
 from actuator.reconcile.approve import held_deletions, write_approval
-from actuator.reconcile.result import SyncOptions, status_of
+from actuator.reconcile.result import SyncOptions
 from actuator.snapshot import Snapshots
 from actuator.source.checkout import LocalCheckout, open_checkout
 from actuator.source.git.record import RecordRepo
@@ -100,9 +100,9 @@ def sync(
         show_unhealthy(results if wait else ())
         show_results(results, snapshot.plan, dry_run)
     show_frozen_tenants(snapshot.plan)
-    if snapshot.plan.frozen_tenants or any(result.failed for result in results):
+    if snapshot.plan.frozen_tenants or any(result.status.has_failed for result in results):
         raise typer.Exit(1)
-    is_unfinished = any(result.waits or result.holds or (wait and not result.healthy) for result in results)
+    is_unfinished = any(result.status.is_held_up or (wait and result.status.counts.unhealthy) for result in results)
     if snapshot.plan.pending or is_unfinished:
         raise typer.Exit(3)
 
@@ -123,15 +123,15 @@ def status(
     # It only looks, so a cluster that is ahead of this clone is no error.
     options = SyncOptions(dry_run=True, rollback=True)
     results = Access(kubeconfig, request_timeout, status_repo).sync(snapshots, snapshot, target, options)
-    states = [status_of(result, snapshot, snapshots) for result in results]
-    recorded = _last_recorded(status_repo, snapshot.owner, [result.cluster for result in results if result.error])
+    unread = [result.status.cluster for result in results if result.error]
+    recorded = _last_recorded(status_repo, snapshot.owner, unread)
     if output == "json":
-        say_json(status_json(results, states, snapshot, recorded))
+        say_json(status_json(results, snapshot, recorded))
     else:
-        show_status(results, states, snapshot, snapshots.checkout.describe_head())
+        show_status(results, snapshot, snapshots.checkout.describe_head())
         show_recorded(recorded.values())
     show_frozen_tenants(snapshot.plan)
-    if snapshot.plan.frozen_tenants or any(result.failed for result in results):
+    if snapshot.plan.frozen_tenants or any(result.status.has_failed for result in results):
         raise typer.Exit(1)
 
 

@@ -92,6 +92,11 @@ class Informer:
             self._objects[key] = body
         return body
 
+    def has_exactly(self, key: ObjectId, body: Body | None) -> bool:
+        """Return whether the cache has an object at this very version, or with None lacks it."""
+        cached = self._objects.get(key)
+        return _version_of(cached) == _version_of(body) if cached and body else cached is body
+
     def forget(self, key: ObjectId) -> None:
         """Drop an object that was deleted, ahead of its event."""
         self._objects.pop(key, None)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import ClassVar, NamedTuple, Protocol
 
 from actuator.cluster.api import Api
-from actuator.cluster.concurrency import FEW_AT_ONCE, for_each
+from actuator.cluster.concurrency import CONCURRENCY, FEW_AT_ONCE, for_each
 from actuator.cluster.discovery import Discovery, Resource
 from actuator.cluster.errors import ApiError
 from actuator.cluster.informer import Collection, metadata_without_values
@@ -44,6 +44,12 @@ class Reader(Protocol):
     async def scan(self, owner: str, api_versions: Sequence[str] | None) -> Scan:
         """Search these API versions, or with None all, for objects with an owner's label."""
 
+    async def confirms(self, live: Live, api_versions: Mapping[ObjectId, str]) -> bool:
+        """Return whether the API server has each of these objects at the very version in `live`, or lacks it too.
+
+        It asks for each by name, and so says no to more objects than a list of all would be worth.
+        """
+
     # The rest matters only to a reader with a cache.
 
     @property
@@ -53,6 +59,10 @@ class Reader(Protocol):
     @property
     def problem(self) -> str | None:
         """Return why a watch keeps failing."""
+
+    @property
+    def has_changes(self) -> bool:
+        """Return whether `take_changes` has anything to tell."""
 
     def take_changes(self) -> set[ObjectId] | None:
         """Return the objects that have changed since the last call, or None if any may have."""
@@ -83,6 +93,10 @@ class ListingReader:
     @property
     def problem(self) -> str | None:
         return None
+
+    @property
+    def has_changes(self) -> bool:
+        return True
 
     def take_changes(self) -> set[ObjectId] | None:
         return None
@@ -125,6 +139,21 @@ class ListingReader:
         retryable = any(error.is_retryable for error in errors)
         live = Live(objects, unreadable, self._discovery.with_status, self._api.time, retryable)
         return replace(live, autoscaler_ids=autoscalers_among(objects))
+
+    async def confirms(self, live: Live, api_versions: Mapping[ObjectId, str]) -> bool:
+        if len(api_versions) > max(CONCURRENCY, len(live.objects) // _LISTED_FOR_A_REQUEST):
+            return False
+        found: dict[ObjectId, Body | None] = {}
+
+        async def fetch(key: ObjectId) -> None:
+            if resource := await self._discovery.find_any_version(api_versions[key], key.kind):
+                found[key] = await self._api.get(resource.path_of(key))
+
+        try:
+            await for_each(api_versions, fetch, FEW_AT_ONCE)
+        except ApiError:  # a whole read marks what cannot be read
+            return False
+        return all(key in found and _version(found[key]) == _version(live.objects.get(key)) for key in api_versions)
 
     async def _has_crd(self, kind: GroupKind) -> bool:
         name = f"{catalog.plural(kind[1])}.{kind[0]}"
@@ -214,6 +243,10 @@ class ListingReader:
         await for_each((version for version in api_versions if "metrics.k8s.io/" not in version), discover, FEW_AT_ONCE)
         await for_each(sorted(kinds.keys() - catalog.NEVER_SENT), search, FEW_AT_ONCE)
         return Scan(objects, tuple(sorted(unscanned)))
+
+
+def _version(body: Body | None) -> str | None:
+    return None if body is None else str(body["metadata"]["resourceVersion"])
 
 
 def _labelled(resource: Resource, kind: GroupKind, owner: str, whole: bool) -> Collection:

@@ -34,6 +34,10 @@ class WatchingReader(ListingReader):
         informers = [informer for _, informer in self._informers.values()]
         return bool(informers) and all(informer.in_sync and not informer.problem for informer in informers)
 
+    @property
+    def has_changes(self) -> bool:
+        return self._changed is None or bool(self._changed)
+
     def take_changes(self) -> set[ObjectId] | None:
         changed, self._changed = self._changed, set()
         return changed if self.is_watching else None
@@ -45,6 +49,8 @@ class WatchingReader(ListingReader):
 
     def remember(self, key: ObjectId, body: Body | None) -> Body | None:
         _, informer = self._informers.get(key.group_kind, (None, None))
+        if informer and self._changed and informer.has_exactly(key, body):
+            self._changed.discard(key)  # the write's own event came before its answer, and is no news
         if informer and body:
             return informer.remember(body)
         if informer:

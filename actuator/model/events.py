@@ -4,9 +4,9 @@ The record in git, the forge, chat, Kubernetes Events and the page all tell of t
 """
 
 from enum import StrEnum
-from typing import Literal
+from typing import NamedTuple
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from actuator.model.objects import ObjectId
 from actuator.model.spec import Stored
@@ -128,6 +128,38 @@ class Condition(Stored):
     images: tuple[str, ...] = ()  # of the live object, which after a rejection are not the desired ones
 
 
+class ClusterState(StrEnum):
+    """How a cluster is doing, in a word. `reconcile/status.py` says which applies when."""
+
+    HEALTHY = "healthy"
+    NOT_YET_HEALTHY = "not yet healthy"
+    OUT_OF_DATE = "out of date"
+    WAITING = "waiting"
+    HELD = "held"
+    FAILED = "failed"  # the cluster cannot be used, or has refused an object
+    PAUSED = "paused"
+    DRAINING = "draining"
+    DRAINED = "drained"
+    AHEAD = "ahead"  # it has a commit that the desired one lacks
+    UNKNOWN = "unknown"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "ClusterState":
+        return cls.UNKNOWN  # a later version's
+
+
+class Counts(NamedTuple):
+    """How many of a cluster's objects need attention, and why."""
+
+    drifted: int = 0
+    unhealthy: int = 0
+    waiting: int = 0
+    held: int = 0
+    paused: int = 0
+    pending: int = 0
+    refused: int = 0
+
+
 class ClusterStatus(Stored):
     """How a cluster was doing after its last reconcile."""
 
@@ -136,16 +168,24 @@ class ClusterStatus(Stored):
     commit: str  # that it has; empty where that is not known
     desired: str  # the commit that it is to have
     is_current: bool  # it has the desired commit, or an earlier one that asks the same of it
-    state: str  # in the words that `sync` prints, or "paused"
+    state: ClusterState
     error: str = ""  # why it cannot be used
     blocked: str = ""  # why the desired commit may not enter yet
     conditions: tuple[Condition, ...] = ()  # worst first
     is_pulled: bool = False  # this is its pull agent's word
+    counts: Counts = Field(Counts(), exclude=True)  # the record does not keep these
 
     @property
-    def outcome(self) -> Literal["success", "failure", "pending"]:
-        """Return what has come of the desired commit here, in a forge's words."""
-        types = {condition.type for condition in self.conditions}
-        if self.is_current and types & {ConditionType.REJECTED, ConditionType.FAILED}:
-            return "failure"
-        return "success" if self.is_current and not (types or self.error or self.blocked) else "pending"
+    def has_failed(self) -> bool:
+        """Return whether the cluster, or any object, gave an error."""
+        return bool(self.error or self.counts.refused)
+
+    @property
+    def is_behind(self) -> bool:
+        """Return whether the cluster lacks something of the desired commit."""
+        return bool(self.blocked) or not self.is_current
+
+    @property
+    def is_held_up(self) -> bool:
+        """Return whether the commit or some object waits, or needs a person."""
+        return bool(self.blocked or self.counts.waiting or self.counts.held)

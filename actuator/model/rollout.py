@@ -150,7 +150,7 @@ def _causes(commit: str, member: Member) -> list[Cause]:
         return [Cause(Stage.UNREACHABLE, name, status.error)]
     if status.blocked and member.wave and not status.is_pulled:
         return [Cause(Stage.BLOCKED, name, status.blocked, wave=member.wave)]
-    if status.blocked or not status.is_current:
+    if status.is_behind:
         return [Cause(Stage.PROGRESSING, name, status.blocked)]
     return [
         Cause(_stage(commit, status, item), name, item.message, item.object, item.since) for item in status.conditions

@@ -26,7 +26,7 @@ def held_deletions(results: Iterable[Result], commit: str, namespaces: Sequence[
     """Return the deletions that a dry run at the commit found held, in these namespaces or in all."""
     found = []
     for result in results:
-        name, report = result.cluster, result.report
+        name, report = result.status.cluster, result.report
         if result.error or report is None:
             remedy = "to approve for the other clusters, name them with --target"
             raise Failure(f"{name}: {result.error}; {remedy}")

@@ -60,6 +60,11 @@ class Recorder:
             self._unrecorded[owner, name] = self._unrecorded.get((owner, name), _Unrecorded()).with_journal(part)
         self._is_offered.set()
 
+    def journal_length(self, owner: str, cluster: str) -> int:
+        """Return how many events and objects are in the journals that were offered for a cluster since the flush."""
+        journals = self._unrecorded.get((owner, cluster), _Unrecorded()).journals.values()
+        return sum(1 + len(event.objects) for journal in journals for event in journal.events)
+
     async def flush(self) -> None:
         """Append all that has been offered. Raises Failure, and then keeps what could not be appended."""
         batch = dict(self._unrecorded)

@@ -84,12 +84,12 @@ class Reports:
     @contextmanager
     def publishing(
         self, name: str, snapshot: Snapshot, is_watched: Callable[[], bool] | None = None
-    ) -> Iterator[Callable[[Report | None], None]]:
+    ) -> Iterator[Callable[[Report], None]]:
         """Make those who ask about a cluster wait for its reconciler, which calls the function with each report."""
         shared = (self._cached if is_watched else self._shared)[name] = _Shared(snapshot.commit, is_watched=is_watched)
 
-        def publish(report: Report | None) -> None:
-            shared.set(report or Failure("it has not been read"))
+        def publish(report: Report) -> None:
+            shared.set(report)
             self._tell_of(name, report)
 
         try:

@@ -1,20 +1,17 @@
-"""What a reconcile is asked to do, what came of it, and when to try again."""
+"""What a reconcile is asked to do, and what came of it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from actuator.cluster.errors import KindNotServed, is_retryable
-from actuator.model.events import ClusterEvent, Journal
-from actuator.model.live import Live
+from actuator.model.errors import Failure
+from actuator.model.events import ClusterEvent, ClusterStatus
 from actuator.model.objects import ObjectId
 from actuator.model.report import Report
-from actuator.model.step import Action, Reason, Step
-from actuator.snapshot import Snapshot, Snapshots
+from actuator.model.step import Action, Step
 from actuator.steps.record import Write
 from actuator.steps.report import notices
-
-_LEFT_FOR_GOOD = (Reason.PROTECTED, Reason.GONE, Reason.DISOWNED)
 
 
 @dataclass(frozen=True)
@@ -32,116 +29,110 @@ class SyncOptions:
 
 
 @dataclass(frozen=True)
-class Result:
-    """What one reconcile did on one cluster, and what is left."""
+class Work:
+    """What one reconcile did with a cluster's objects, and what is left."""
 
-    cluster: str
     done: Sequence[Step] = ()
     left: Sequence[Step] = ()  # in a dry run, the writes too
     refused: Mapping[ObjectId, str] = field(default_factory=dict)  # with the error
-    error: str | None = None  # of the cluster as a whole
-    retryable: bool = False  # some error may pass by itself
-    blocked: str | None = None  # why the commit could not enter the cluster yet
-    report: Report | None = None
-    unwatched: str | None = None  # why `run` must poll the cluster
     unchecked: Mapping[ObjectId, str] = field(default_factory=dict)  # what a server-side dry run could not try, and why
-    is_pulled: bool = False  # it is the word of the cluster's pull agent
-    events: Sequence[ClusterEvent] = ()  # that this reconcile has added to the journal
-    journal: Journal | None = None  # as the inventory holds it
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a reconcile ended. Its status, and the time until the next one, are worked out from this."""
+
+    work: Work = Work()
+    report: Report | None = None  # None where the cluster was not read to the end
+    blocked: str = ""  # why the commit could not enter the cluster yet
+    error: str = ""  # of the cluster as a whole
+    may_pass: bool = False  # the error, or some refusal, may pass by itself
 
     @property
     def failed(self) -> bool:
         """Return whether the cluster, or any object, gave an error."""
-        return bool(self.error or self.refused)
-
-    @property
-    def is_first_hand(self) -> bool:
-        """Return whether it is this process's to record: neither a pull agent nor another writer has the cluster."""
-        return not self.is_pulled and bool(self.report or self.error)
+        return bool(self.error or self.work.refused)
 
     @property
     def waits(self) -> bool:
         """Return whether something is left that ends by itself."""
-        return bool(self.blocked) or any(step.action is Action.WAIT for step in self.left)
-
-    @property
-    def holds(self) -> bool:
-        """Return whether something is left that needs a person."""
-        return any(step.action is Action.HOLD for step in self.left)
-
-    @property
-    def healthy(self) -> bool:
-        """Return whether all that the cluster should have is applied and healthy."""
-        return self.report is not None and not self.report.unhealthy
-
-    @property
-    def state(self) -> str:
-        """Return how the cluster is doing, in the words that `sync` prints."""
-        if self.failed:
-            return "failed"
-        if self.holds:
-            return "held"
-        if self.waits:
-            return "waiting"
-        if any(step.writes for step in self.left):
-            return "out of date"
-        return "healthy" if self.healthy else "not yet healthy"
+        return bool(self.blocked) or any(step.action is Action.WAIT for step in self.work.left)
 
     @property
     def finished(self) -> bool:
         """Return whether another reconcile would get no further without a person."""
         if self.failed:
-            return not self.retryable
-        # What another object uses waits for that object's step, which tells whether time can help.
-        waits = [s for s in self.left if s.action is Action.WAIT and (s.reason is not Reason.IN_USE or s.awaits_pods)]
-        stuck = {step.id for step in self.left if step.action is Action.HOLD or step.reason is Reason.PAUSED}
-        is_settled = self.report is not None and all(item.object in stuck for item in self.report.unhealthy)
-        return not self.blocked and not waits and is_settled
+            return not self.may_pass
+        if self.blocked or self.report is None or any(step.ends_by_itself for step in self.work.left):
+            return False
+        stuck = {step.id for step in self.work.left if step.needs_person} if self.report.unhealthy else set()
+        return all(item.object in stuck for item in self.report.unhealthy)
 
 
-def make_result(
-    cluster: str,
-    writes: Sequence[Write],
-    steps: Sequence[Step] = (),
-    live: Live | None = None,
-    report: Report | None = None,
-    blocked: str | None = None,
-) -> Result:
-    """Return the result of a reconcile that sent these writes, and ended with these steps left."""
-    last_writes = {write.step.id: write for write in writes}
-    errors = {key: write.error for key, write in last_writes.items() if write.error}
+@dataclass(frozen=True)
+class Result:
+    """What a driver gets from one reconcile."""
+
+    status: ClusterStatus
+    work: Work
+    report: Report | None
+    events: Sequence[ClusterEvent]  # that this reconcile has added to the journal
+    finished: bool  # another reconcile would get no further without a person
+    retry_seconds: float  # after which to come back, unless a commit or a watch comes first
+
+    @property
+    def done(self) -> Sequence[Step]:
+        return self.work.done
+
+    @property
+    def left(self) -> Sequence[Step]:
+        return self.work.left
+
+    @property
+    def refused(self) -> Mapping[ObjectId, str]:
+        return self.work.refused
+
+    @property
+    def error(self) -> str | None:
+        return self.status.error or None
+
+    @property
+    def blocked(self) -> str | None:
+        return self.status.blocked or None
+
+
+def completed(
+    writes: Sequence[Write], steps: Sequence[Step], report: Report, blocked: str, reads_may_pass: bool
+) -> Outcome:
+    """Return the outcome of a reconcile that sent these writes, and ended with these steps left."""
+    errors = _errors(writes)
     left = [step for step in steps if step.id not in errors]
-    unreadable = {step.id: step.detail for step in left if step.reason is Reason.UNREADABLE}
-    retryable = any(map(is_retryable, errors.values())) or bool(unreadable and live and live.retryable)
-    if report and any(isinstance(error, KindNotServed) for error in errors.values()):
+    unreadable = {step.id: step.detail for step in left if step.is_unreadable}
+    may_pass = any(map(is_retryable, errors.values())) or (bool(unreadable) and reads_may_pass)
+    if any(isinstance(error, KindNotServed) for error in errors.values()):
         # An operator that is still starting may yet install the kind.
-        retryable |= any(item.object not in errors for item in report.unhealthy)
-    return Result(
-        cluster,
-        done=[write.step for write in writes if not write.error],
-        left=left,
-        refused={key: str(error) for key, error in errors.items()} | unreadable,
-        retryable=retryable,
-        blocked=blocked,
-        report=report.model_copy(update={"notices": notices(left)}) if report else None,
-    )
+        may_pass |= any(item.object not in errors for item in report.unhealthy)
+    work = _work(writes, left, {**errors, **unreadable})
+    return Outcome(work, report.model_copy(update={"notices": notices(left)}), blocked, may_pass=may_pass)
 
 
-def status_of(result: Result, snapshot: Snapshot, snapshots: Snapshots) -> str:
-    """Return how a cluster is doing after a dry run, in the words that `status` prints."""
-    cluster, report = snapshot.plan.clusters[result.cluster], result.report
-    if result.error or report is None:
-        return "unknown"
-    if cluster.paused:
-        return "paused"
-    if snapshots.is_ahead(report.commit, snapshot) and not snapshots.checkout.git.is_shallow:  # which cannot tell
-        return "ahead"
-    if result.failed or result.holds:
-        return result.state
-    # `run` is in no hurry to record a commit that changes nothing here.
-    if report.commit != snapshot.commit and not snapshots.is_current(result.cluster, report.commit, snapshot):
-        return "out of date"
-    if cluster.draining:
-        is_empty = not report.unscanned and all(step.reason in _LEFT_FOR_GOOD for step in result.left)
-        return "drained" if is_empty else "draining"
-    return result.state
+def failed(writes: Sequence[Write], error: Failure) -> Outcome:
+    """Return the outcome of a reconcile that sent these writes, and then could not use the cluster."""
+    return Outcome(_work(writes, (), _errors(writes)), error=str(error), may_pass=is_retryable(error))
+
+
+def gave_way(writes: Sequence[Write], why: str) -> Outcome:
+    """Return the outcome of a reconcile that sent these writes, and then found another writer at work."""
+    errors = _errors(writes)
+    return Outcome(_work(writes, (), errors), blocked=why, may_pass=any(map(is_retryable, errors.values())))
+
+
+def _errors(writes: Sequence[Write]) -> dict[ObjectId, Failure]:
+    """Return the errors of the objects whose last write has failed."""
+    last_writes = {write.step.id: write for write in writes}
+    return {key: write.error for key, write in last_writes.items() if write.error}
+
+
+def _work(writes: Sequence[Write], left: Sequence[Step], errors: Mapping[ObjectId, object]) -> Work:
+    done = [write.step for write in writes if not write.error]
+    return Work(done, left, {key: str(error) for key, error in errors.items()})

@@ -9,175 +9,182 @@ What is done and seen goes into the cluster's journal, which is written with the
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from actuator.cluster import clock
 from actuator.cluster.inventory import write_inventory
 from actuator.cluster.lease import LeaseHeld, holding_lease, read_free_lease
 from actuator.cluster.write import send_writes
 from actuator.model.errors import Failure
+from actuator.model.events import Journal
 from actuator.model.inventory import Inventory
 from actuator.model.objects import Body
-from actuator.model.step import Reason
+from actuator.model.report import Report
+from actuator.model.step import Step
+from actuator.reconcile.connections import Connection
+from actuator.reconcile.evidence import cache_is_confirmed
 from actuator.reconcile.journal import JournalKeeper
-from actuator.reconcile.reading import StateReader
-from actuator.reconcile.result import Result
-from actuator.reconcile.state import Fleet, State
-from actuator.snapshot import Snapshot
+from actuator.reconcile.reading import CheckedInventory, Reading
+from actuator.reconcile.state import Fleet, Goal, Round, Seen
 from actuator.steps import Approvals, Inputs, steps
 from actuator.steps.journal import Notes
 from actuator.steps.record import Write, after_writes, gives_up_a_copy, next_intent, untried
 
 
+@dataclass
+class Trail:
+    """What a reconcile has done to its cluster so far. It is no value, since it must be told of after a failure too."""
+
+    writes: list[Write] = field(default_factory=list)
+    journal: Journal | None = None  # as the stored inventory holds it
+
+
 class Rounds:
-    """Makes every write to one cluster: to its objects, and to its inventory."""
+    """Makes every write of one reconcile: to the cluster's objects, and to its inventory."""
 
-    def __init__(self, name: str, fleet: Fleet, reader: StateReader, journal: JournalKeeper) -> None:
-        self._name, self._fleet, self._turns = name, fleet, fleet.connections.turns
-        self._reader, self._journal = reader, journal
+    def __init__(
+        self, fleet: Fleet, connection: Connection, reading: Reading, journal: JournalKeeper, trail: Trail
+    ) -> None:
+        self._fleet, self._connection, self._reading = fleet, connection, reading
+        self._journal, self._trail = journal, trail
 
-    async def decide_and_write(self, state: State) -> None:
-        """Write until nothing more can be done with the answers at hand."""
-        async with self._turns.turn():
-            await self._decide(state)
-            intent = await self._next_intent(state)
-            if intent and _only_records(state):  # which is not worth the two writes that the Lease costs
-                await read_free_lease(state.connection.api)
-                intent = await self._write_rounds(state, intent, _only_records)
+    async def run(self, goal: Goal, seen: Seen) -> Round:
+        """Write until nothing more can be done with the answers at hand. Return the last round."""
+        api = self._connection.api
+        async with self._fleet.connections.turns.turn():
+            current = await self._decide(goal, seen)
+            intent = await self._next_intent(current)
+            if intent and self._only_records(current):  # which is not worth the two writes that the Lease costs
+                await read_free_lease(api)
+                current, intent = await self._write_rounds(current, intent, self._only_records)
             if intent:
-                async with holding_lease(state.connection.api, self._fleet.options.lease_seconds):
-                    await self._write_rounds(state, intent, lambda _: True)
+                async with holding_lease(api, self._fleet.options.lease_seconds):
+                    current, _ = await self._write_rounds(current, intent, lambda _: True)
+        return current
+
+    async def _write_rounds(
+        self, current: Round, intent: Inventory | None, may_go_on: Callable[[Round], bool]
+    ) -> tuple[Round, Inventory | None]:
+        """Record, write and decide again for as long as allowed. Return the round and the intent that are left."""
+        goal = current.goal
+        if seen := await self._reading.afresh_if_overtaken(goal, current.seen):
+            current = await self._decide(goal, seen)
+            intent = await self._next_intent(current)
+        while intent and may_go_on(current):
+            notes = await asyncio.to_thread(self._note_intent, current, intent, clock.monotonic())
+            seen = await self._record(current.seen, intent, notes)
+            seen = await self._write(seen, current)
+            current = await self._decide(goal, await self._reading.with_new_report(goal, seen))
+            intent = await self._next_intent(current)
+        return current, intent
 
     # Decide
 
-    async def _decide(self, state: State) -> None:
-        """Set the steps. Before one gives up a copy, read afresh what came from a cache, and decide again."""
-        state.steps = await asyncio.to_thread(steps, self._inputs(state))
-        if namespaces := {step.id.namespace for step in state.steps if step.awaits_pods} - state.live.pods.keys():
-            state.live = await state.connection.reader.with_pods(state.live, namespaces)
-            state.steps = await asyncio.to_thread(steps, self._inputs(state))
-        to_send = untried(state.steps, state.writes) if state.is_cached else []
-        if any(gives_up_a_copy(step, state.inventory) for step in to_send):
-            await self._reader.read_live(state)
-            await self._decide(state)
+    async def _decide(self, goal: Goal, seen: Seen) -> Round:
+        """Return the steps. None of them gives up a copy on the word of a cache."""
+        reader = self._connection.reader
+        decided = await asyncio.to_thread(steps, self._inputs(goal, seen))
+        if namespaces := {step.id.namespace for step in decided if step.awaits_pods} - seen.live.pods.keys():
+            seen = replace(seen, live=await reader.with_pods(seen.live, namespaces))
+            decided = await asyncio.to_thread(steps, self._inputs(goal, seen))
+        to_send = untried(decided, self._trail.writes) if seen.is_cached else []
+        giving_up = [step for step in to_send if gives_up_a_copy(step, seen.inventory)]
+        if giving_up and not await cache_is_confirmed(reader, self._inputs(goal, seen), decided, giving_up):
+            fresh = await self._reading.afresh(goal, CheckedInventory(seen.stored, seen.inventory))
+            return await self._decide(goal, fresh)
+        return Round(goal, seen, decided)
 
-    def _inputs(self, state: State) -> Inputs:
-        options, snapshot = self._fleet.options, state.snapshot
+    def _inputs(self, goal: Goal, seen: Seen) -> Inputs:
+        options, snapshot = self._fleet.options, goal.snapshot
         return Inputs(
             plan=snapshot.plan,
             commit=snapshot.commit,
-            inventory=state.inventory,
-            live=state.live,
+            inventory=seen.inventory,
+            live=seen.live,
             history=self._fleet.snapshots,
-            reports=state.answers | ({self._name: state.report} if state.report else {}),
+            reports={**seen.answers, seen.inventory.cluster: seen.report},
             approvals=replace(
                 Approvals.in_repo(snapshot.plan.repo),
                 all_deletions=options.allow_deletes,
                 adopt=options.adopt,
                 rollback=options.rollback and not options.dry_run,
             ),
-            freeze=state.freeze,
-            scope=state.scope,
+            freeze=goal.freeze,
+            scope=seen.narrowing.scope if seen.narrowing else None,
         )
+
+    def _to_send(self, current: Round) -> list[Step]:
+        return untried(current.steps, self._trail.writes)
+
+    def _only_records(self, current: Round) -> bool:
+        """Return whether a round changes nothing but an inventory that exists."""
+        return bool(current.seen.stored.version) and not self._to_send(current)
 
     # Record the intent, write, record the result
 
-    async def _write_rounds(
-        self, state: State, intent: Inventory | None, may_go_on: Callable[[State], bool]
-    ) -> Inventory | None:
-        """Record, write and decide again for as long as allowed. Return the intent that is left."""
-        if await self._reader.read_again_if_overtaken(state):
-            await self._decide(state)
-            intent = await self._next_intent(state)
-        while intent and may_go_on(state):
-            await self._record(
-                state, intent, await asyncio.to_thread(self._note_intent, state, intent, clock.monotonic())
-            )
-            await self._write(state)
-            await self._reader.report(state)
-            await self._decide(state)
-            intent = await self._next_intent(state)
-        return intent
-
-    async def _next_intent(self, state: State) -> Inventory | None:
+    async def _next_intent(self, current: Round) -> Inventory | None:
         """Return the inventory to record before the next writes, or None if there is nothing to write or record."""
-        if state.read_only:
+        if current.goal.read_only:
             return None
-        intent = await asyncio.to_thread(next_intent, self._inputs(state), state.steps, state.writes)
-        return intent if untried(state.steps, state.writes) or intent != state.stored.inventory else None
+        inputs = self._inputs(current.goal, current.seen)
+        intent = await asyncio.to_thread(next_intent, inputs, current.steps, self._trail.writes)
+        return intent if self._to_send(current) or intent != current.seen.stored.inventory else None
 
-    async def _write(self, state: State) -> None:
-        """Send the untried writes, and record their results."""
-        api, discovery, reader = state.connection
-        to_send = untried(state.steps, state.writes)
-        fleet = self._fleet
+    async def _write(self, seen: Seen, current: Round) -> Seen:
+        """Send a round's writes, whose intent `seen` has recorded, and record their results."""
+        (api, discovery, reader), fleet = self._connection, self._fleet
 
         async def decrypt(secret: Body, tenant: str) -> Body:
             return await fleet.decryptor.decrypt(secret, fleet.options.key_services, tenant, fleet.options.tenant_keys)
 
-        writes = await send_writes(api, discovery, state.inventory.owner, to_send, state.live, fleet.progress, decrypt)
+        owner, to_send = seen.inventory.owner, self._to_send(current)
+        writes = await send_writes(api, discovery, owner, to_send, seen.live, fleet.progress, decrypt)
         writes = [
             item if item.error else item._replace(live=reader.remember(item.step.id, item.live)) for item in writes
         ]
         # A disowned object only loses its entry. That needs no request, but belongs in the result.
-        state.writes += [*writes, *(Write(step) for step in state.steps if step.reason is Reason.DISOWNED)]
-        inventory, live = await asyncio.to_thread(after_writes, state.inventory, state.live, writes)
-        # A kind that a CRD has just brought was unknown when the cluster was read.
-        state.live = replace(live, with_status=discovery.with_status)
+        self._trail.writes += [*writes, *(Write(step) for step in current.steps if step.is_disowned)]
+        inventory, live = await asyncio.to_thread(after_writes, seen.inventory, seen.live, writes)
         notes = self._journal.notes(inventory, live)
         await asyncio.to_thread(notes.sent, writes)
-        await self._record(state, inventory, notes)
+        # A kind that a CRD has just brought was unknown when the cluster was read.
+        live = replace(live, with_status=discovery.with_status)
+        return await self._record(replace(seen, live=live), inventory, notes)
 
-    async def _record(self, state: State, inventory: Inventory, notes: Notes) -> None:
+    async def _record(self, seen: Seen, inventory: Inventory, notes: Notes) -> Seen:
         """Store an inventory with its journal, if either has changed. Only then are the recorded events dropped."""
-        inventory = self._journal.stamped(inventory, notes)
-        if inventory != state.stored.inventory:
+        inventory, stored = self._journal.stamped(inventory, notes), seen.stored
+        if inventory != stored.inventory:
             inventory = self._journal.trimmed(inventory)
-            state.stored = await write_inventory(state.connection.api, state.stored, inventory)
-        state.inventory = inventory
+            stored = await write_inventory(self._connection.api, stored, inventory)
+        self._trail.journal = stored.inventory.journal
         self._journal.stored(notes)
+        return replace(seen, stored=stored, inventory=inventory)
 
     # Keep the journal
 
-    async def trim_journal(self, snapshot: Snapshot) -> None:
-        """Drop the events that the record has. If that fails, the next writer does it."""
-        with suppress(Failure, LeaseHeld):
-            api, _, reader = self._fleet.connections.open(snapshot.plan.clusters[self._name])
-            async with self._turns.turn():
-                stored = await reader.inventory(snapshot.owner, self._name)
-                await read_free_lease(api)
-                if (trimmed := self._journal.trimmed(stored.inventory)) != stored.inventory:
-                    await write_inventory(api, stored, trimmed)
-
-    def _note_intent(self, state: State, intent: Inventory, now: float) -> Notes:
-        assert state.report
-        notes = self._journal.notes(state.inventory, state.live)
+    def _note_intent(self, current: Round, intent: Inventory, now: float) -> Notes:
+        seen = current.seen
+        notes = self._journal.notes(seen.inventory, seen.live)
         if intent.commit != notes.journal.commit:
-            self._journal.see_health(notes, state.report, now)  # the last look at the commit that it had
-            notes.arrived(intent.commit, state.report.unhealthy, self._fleet.snapshots.signers.get(intent.commit, ""))
-        notes.about_to_send(untried(state.steps, state.writes), self._inputs(state))
+            self._journal.see_health(notes, seen.report, now)  # the last look at the commit that the cluster had
+            notes.arrived(intent.commit, seen.report.unhealthy, self._fleet.snapshots.signers.get(intent.commit, ""))
+        notes.about_to_send(self._to_send(current), self._inputs(current.goal, seen))
         return notes
 
-    async def note_what_is_seen(self, state: State, result: Result, snapshot: Snapshot) -> bool:
-        """Note health, holds and a block. Return false if that could not be stored, and is left to the next time."""
-        if state.read_only or not state.stored.version:
-            return True
-        assert result.report
-        notes = await asyncio.to_thread(self._journal.notes, state.inventory, state.live)
-        await asyncio.to_thread(self._journal.see_health, notes, result.report, clock.monotonic())
-        notes.holds(result.report)
-        if state.blocked:
-            notes.blocked(snapshot.commit, state.blocked)
+    async def note_what_is_left(self, last: Round, report: Report, desired_commit: str) -> Round | None:
+        """Note health, holds and a block. Return None if that could not be stored, and is left to the next time."""
+        goal, seen = last.goal, last.seen
+        if goal.read_only or not seen.stored.version:
+            return last
+        notes = await asyncio.to_thread(self._journal.notes, seen.inventory, seen.live)
+        await asyncio.to_thread(self._journal.see_health, notes, report, clock.monotonic())
+        notes.holds(report)
+        if goal.blocked:
+            notes.blocked(desired_commit, goal.blocked)
         try:
-            if self._journal.stamped(state.inventory, notes) != state.stored.inventory:
-                await read_free_lease(state.connection.api)  # so as not to overtake a writer that is at work
-            await self._record(state, state.inventory, notes)
+            if self._journal.stamped(seen.inventory, notes) != seen.stored.inventory:
+                await read_free_lease(self._connection.api)  # so as not to overtake a writer that is at work
+            return replace(last, seen=await self._record(seen, seen.inventory, notes))
         except (Failure, LeaseHeld):
-            return False
-        return True
-
-
-def _only_records(state: State) -> bool:
-    """Return whether the next round changes nothing but an inventory that exists."""
-    return bool(state.stored.version) and not untried(state.steps, state.writes)
+            return None

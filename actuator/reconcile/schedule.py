@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 from actuator.cluster import clock
 from actuator.model.objects import ObjectId
-from actuator.model.step import Reason
-from actuator.reconcile.result import Result
+from actuator.reconcile.result import Outcome, Result
 
 _FIRST_DELAY_SECONDS = 0.25
 _LONGEST_WAIT_SECONDS = 15  # between looks at a move or a rollout
@@ -28,16 +27,16 @@ class RetryPolicy:
     sweep_seconds: float | None = None  # between fresh lists of a watched cluster; None where nothing is watched
     idle_seconds: float = math.inf  # the longest between reconciles of a watched cluster
 
-    def delay(self, result: Result, attempts: int, is_watched: bool = False) -> float:
+    def delay(self, outcome: Outcome, attempts: int, is_watched: bool = False) -> float:
         """Return the seconds until the next reconcile, after that many in a row have left something undone."""
         idle = min(self.idle_seconds, self.sweep_seconds or math.inf) if is_watched else self.poll_seconds
-        if result.error:
+        if outcome.error:
             longest, factor = self.longest_seconds, 2.0
-        elif result.failed:
+        elif outcome.failed:
             longest, factor = min(self.longest_seconds, self.poll_seconds), 2.0
-        elif result.finished:
+        elif outcome.finished:
             return idle * _jitter()
-        elif is_watched and not result.waits:  # only its pods' causes, and the clock, can change unseen
+        elif is_watched and not outcome.waits:  # only its pods' causes, and the clock, can change unseen
             longest, factor = idle, 1.5
         else:
             longest, factor = min(self.longest_seconds, self.poll_seconds, _LONGEST_WAIT_SECONDS), 1.5
@@ -70,6 +69,11 @@ class Schedule:
         """End the wait soon, because a watch has told of a change."""
         self._changed.set()
 
+    def forget_changes(self) -> None:
+        """Take back every `note_change` since the reconcile started."""
+        if not self._woken.is_set():
+            self._changed.clear()
+
     def start(self) -> bool:
         """Note that a reconcile starts, and return whether it is a sweep."""
         now = self._started_at = clock.monotonic()
@@ -81,13 +85,17 @@ class Schedule:
         self._sweep_at = now + (self._policy.sweep_seconds or 0) * _jitter()
         return True
 
+    def delay(self, outcome: Outcome, is_watched: bool) -> float:
+        """Return the seconds after which the next reconcile is due."""
+        return self._policy.delay(outcome, self._attempts, is_watched)
+
     async def wait(self, result: Result, is_watched: bool) -> None:
         """Wait until it is time to reconcile again."""
         now = clock.monotonic()
-        self.fights.note(step.id for step in result.done if step.reason is Reason.DRIFTED)
-        due_at = now + self._policy.delay(result, self._attempts, is_watched)
+        self.fights.note(step.id for step in result.done if step.is_repair)
+        due_at = now + result.retry_seconds
         self._due_at = due_at if self.is_due else min(self._due_at, due_at)
-        if result.finished and not result.failed:
+        if result.finished and not result.status.has_failed:
             self._attempts = 0
         elif self.is_due:
             self._attempts += 1

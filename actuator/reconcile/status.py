@@ -1,28 +1,122 @@
-"""Sums up a reconcile as a cluster's status."""
+"""The one place where a cluster's status is worked out. The terminal, JSON, forge, chat, metrics and page format it."""
 
+import asyncio
+from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from actuator.cluster import clock
-from actuator.model.events import ClusterStatus, Condition, ConditionType
+from actuator.model.events import ClusterState, ClusterStatus, Condition, ConditionType, Counts
+from actuator.model.plan import Cluster
 from actuator.model.report import Report
 from actuator.model.step import Action, Reason
-from actuator.reconcile.result import Result
-from actuator.snapshot import Snapshot
+from actuator.reconcile.result import Outcome
+from actuator.snapshot import Snapshot, Snapshots
 
 _RANKS = {kind: rank for rank, kind in enumerate(ConditionType)}
 _OF_ACTION = {Action.HOLD: ConditionType.HELD, Action.WAIT: ConditionType.WAITING}
 _REFUSED = "refused"
 # A report does not say since when an old copy has waited, or its deletion been refused. So the last status is asked.
 _UNDATED = (Reason.MOVED, Reason.REMOVED, Reason.IN_USE, Reason.TERMINATING, _REFUSED)
+_WORSE_THAN_OUT_OF_DATE = (ClusterState.FAILED, ClusterState.PAUSED, ClusterState.AHEAD, ClusterState.HELD)
 
 
-def cluster_status(result: Result, snapshot: Snapshot, last: ClusterStatus | None = None) -> ClusterStatus:
-    """Return the status after a reconcile for a snapshot. A cluster that was not read keeps its `last` commit."""
-    report, is_paused = result.report, snapshot.plan.clusters[result.cluster].paused
-    last_commit = last.commit if last else ""
-    commit = report.commit if report else last_commit
-    conditions = {item.object: item for item in _conditions(report)} if report else {}
-    for key, error in result.refused.items():  # a deletion that was refused, or a kind that cannot be read
+class _CommitStanding(NamedTuple):
+    """How the commit that a cluster has stands to the desired one."""
+
+    is_current: bool = False
+    is_ahead: bool = False
+
+
+async def cluster_status(
+    cluster: Cluster,
+    outcome: Outcome,
+    snapshot: Snapshot,
+    snapshots: Snapshots,
+    is_pulled: bool = False,
+    last: ClusterStatus | None = None,
+) -> ClusterStatus:
+    """Return the status after a reconcile for a snapshot. A cluster that was not read keeps its `last` commit.
+
+    Raises Failure where the cluster has another commit, and git fails.
+    """
+    report, counts = outcome.report, _counts(outcome)
+    commit = report.commit if report else last.commit if last else ""
+    standing = _CommitStanding(is_current=bool(report) and not outcome.blocked)
+    if report and commit != snapshot.commit:
+        standing = await asyncio.to_thread(_standing, cluster, outcome, commit, snapshot, snapshots, is_pulled)
+    return ClusterStatus(
+        cluster=cluster.name,
+        time=report.time if report and is_pulled else clock.now(),
+        commit=commit,
+        desired=snapshot.commit,
+        is_current=standing.is_current,
+        state=_state(cluster, outcome, standing, counts),
+        error=outcome.error,
+        blocked=outcome.blocked,
+        conditions=_conditions(outcome, commit, last),
+        is_pulled=is_pulled,
+        counts=counts,
+    )
+
+
+def as_of(status: ClusterStatus, desired: str, asks_the_same: bool) -> ClusterStatus:
+    """Return a status as it stands to a later commit, for which the cluster has not been reconciled."""
+    if asks_the_same or not status.is_current:
+        return status.model_copy(update={"desired": desired})
+    state = status.state if status.state in _WORSE_THAN_OUT_OF_DATE else ClusterState.OUT_OF_DATE
+    return status.model_copy(update={"desired": desired, "is_current": False, "state": state})
+
+
+def _state(cluster: Cluster, outcome: Outcome, standing: _CommitStanding, counts: Counts) -> ClusterState:
+    """Return the first state that applies."""
+    left, is_searched = outcome.work.left, not (outcome.report and outcome.report.unscanned)
+    states = (
+        (ClusterState.FAILED, outcome.error),
+        (ClusterState.PAUSED, cluster.paused),
+        (ClusterState.AHEAD, standing.is_ahead),
+        (ClusterState.FAILED, counts.refused),
+        (ClusterState.HELD, counts.held),
+        (ClusterState.WAITING, outcome.blocked),
+        (ClusterState.OUT_OF_DATE, not standing.is_current),
+        (ClusterState.DRAINED, cluster.draining and is_searched and all(step.is_left_for_good for step in left)),
+        (ClusterState.DRAINING, cluster.draining),
+        (ClusterState.WAITING, counts.waiting),
+        (ClusterState.OUT_OF_DATE, any(step.writes for step in left)),
+        (ClusterState.NOT_YET_HEALTHY, counts.unhealthy),
+    )
+    return next((state for state, applies in states if applies), ClusterState.HEALTHY)
+
+
+def _standing(
+    cluster: Cluster, outcome: Outcome, commit: str, snapshot: Snapshot, snapshots: Snapshots, is_pulled: bool
+) -> _CommitStanding:
+    """Compare another commit with the desired one. `run` is in no hurry to record a commit that changes nothing."""
+    is_ahead = snapshots.is_ahead(commit, snapshot) and not snapshots.checkout.git.is_shallow  # which cannot tell
+    if is_pulled or outcome.blocked:  # an agent that is behind counts as blocked
+        return _CommitStanding(not outcome.blocked, is_ahead)
+    is_behind = cluster.paused or any(step.writes for step in outcome.work.left)  # which spares planning that commit
+    return _CommitStanding(not is_behind and snapshots.is_current(cluster.name, commit, snapshot), is_ahead)
+
+
+def _counts(outcome: Outcome) -> Counts:
+    left = outcome.work.left
+    actions, reasons = Counter(step.action for step in left), Counter(step.reason for step in left)
+    return Counts(
+        drifted=reasons[Reason.DRIFTED],
+        unhealthy=len(outcome.report.unhealthy) if outcome.report else 0,
+        waiting=actions[Action.WAIT],
+        held=actions[Action.HOLD],
+        paused=reasons[Reason.PAUSED],
+        pending=reasons[Reason.PENDING],
+        refused=len(outcome.work.refused),
+    )
+
+
+def _conditions(outcome: Outcome, commit: str, last: ClusterStatus | None) -> tuple[Condition, ...]:
+    """Return one condition for each object that is not simply applied and healthy, worst first."""
+    conditions = {item.object: item for item in _in_report(outcome.report)} if outcome.report else {}
+    for key, error in outcome.work.refused.items():  # a deletion that was refused, or a kind that cannot be read
         if key not in conditions or conditions[key].type is not ConditionType.REJECTED:
             conditions[key] = Condition(
                 type=ConditionType.REJECTED, object=key, message=error, reason=_REFUSED, since=commit
@@ -31,21 +125,10 @@ def cluster_status(result: Result, snapshot: Snapshot, last: ClusterStatus | Non
         new = conditions.get(old.object)
         if new and new.reason in _UNDATED and (new.type, new.reason) == (old.type, old.reason):
             conditions[old.object] = new.model_copy(update={"since": old.since})
-    return ClusterStatus(
-        cluster=result.cluster,
-        time=report.time if report and result.is_pulled else clock.now(),
-        commit=commit,
-        desired=snapshot.commit,
-        is_current=bool(report) and not result.blocked and (result.is_pulled or commit == snapshot.commit),
-        state="paused" if is_paused and not result.error else result.state,
-        error=result.error or "",
-        blocked=result.blocked or "",
-        conditions=tuple(sorted(conditions.values(), key=lambda item: (_RANKS[item.type], item.object))),
-        is_pulled=result.is_pulled,
-    )
+    return tuple(sorted(conditions.values(), key=lambda item: (_RANKS[item.type], item.object)))
 
 
-def _conditions(report: Report) -> Iterator[Condition]:
+def _in_report(report: Report) -> Iterator[Condition]:
     """Yield the conditions. Of two for one object, the later says more."""
     unhealthy = [
         Condition(

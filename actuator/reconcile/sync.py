@@ -1,14 +1,17 @@
 """Drives the reconcilers for the commands that end: `sync`, `status` and `approve`."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 from actuator.cluster import clock
-from actuator.model.events import Journal
+from actuator.cluster.inventory import write_inventory
+from actuator.cluster.lease import LeaseHeld, read_free_lease
+from actuator.model.errors import Failure
 from actuator.reconcile.reconciler import Reconciler
+from actuator.reconcile.recorder import Recorder
 from actuator.reconcile.result import Result
 from actuator.reconcile.state import Fleet
-from actuator.reconcile.status import cluster_status
 from actuator.snapshot import Snapshot
 
 _LONG_JOURNAL = 100  # events and their objects; a shorter one is not worth a write
@@ -16,28 +19,7 @@ _LONG_JOURNAL = 100  # events and their objects; a shorter one is not worth a wr
 
 async def reconcile_once(fleet: Fleet, snapshot: Snapshot, names: list[str]) -> list[Result]:
     """Reconcile each of these clusters once."""
-    return await asyncio.gather(*(_reconcile(Reconciler(name, fleet), fleet, snapshot) for name in names))
-
-
-async def _reconcile(reconciler: Reconciler, fleet: Fleet, snapshot: Snapshot) -> Result:
-    result = await reconciler.reconcile(snapshot)
-    if fleet.event_writer:
-        fleet.event_writer.offer(snapshot.plan.clusters[result.cluster], result.events)
-    if fleet.recorder and result.is_first_hand:
-        fleet.recorder.offer(snapshot.owner, cluster_status(result, snapshot), result.journal)
-    return result
-
-
-async def write_record(fleet: Fleet, snapshot: Snapshot, results: list[Result]) -> None:
-    """Append to the record, and then empty the journals that have grown long. Raises Failure."""
-    assert fleet.recorder
-    await fleet.recorder.flush()
-    long = [result for result in results if result.journal and _length(result.journal) > _LONG_JOURNAL]
-    await asyncio.gather(*(Reconciler(result.cluster, fleet).trim_journal(snapshot) for result in long))
-
-
-def _length(journal: Journal) -> int:
-    return sum(1 + len(event.objects) for event in journal.events)
+    return await asyncio.gather(*(Reconciler(name, fleet).reconcile(snapshot) for name in names))
 
 
 async def reconcile_until_finished(fleet: Fleet, snapshot: Snapshot, names: list[str], timeout: float) -> list[Result]:
@@ -49,9 +31,9 @@ async def reconcile_until_finished(fleet: Fleet, snapshot: Snapshot, names: list
     async def drive(reconciler: Reconciler) -> None:
         name = reconciler.name
         while unfinished:
-            result = await _reconcile(reconciler, fleet, snapshot)
+            result = await reconciler.reconcile(snapshot)
             done_before = results[name].done if name in results else ()
-            results[name] = replace(result, done=[*done_before, *result.done])
+            results[name] = replace(result, work=replace(result.work, done=[*done_before, *result.done]))
             if result.finished:
                 unfinished.discard(name)
             else:
@@ -67,3 +49,21 @@ async def reconcile_until_finished(fleet: Fleet, snapshot: Snapshot, names: list
 
     await asyncio.gather(*map(drive, reconcilers))
     return [results[name] for name in names]
+
+
+async def write_record(fleet: Fleet, recorder: Recorder, snapshot: Snapshot, names: list[str]) -> None:
+    """Append to the record, and then empty the journals that have grown long. Raises Failure."""
+    long = [name for name in names if recorder.journal_length(snapshot.owner, name) > _LONG_JOURNAL]
+    await recorder.flush()
+    await asyncio.gather(*(_trim_journal(fleet, recorder, snapshot, name) for name in long))
+
+
+async def _trim_journal(fleet: Fleet, recorder: Recorder, snapshot: Snapshot, name: str) -> None:
+    """Drop the events that the record has from a cluster's inventory. If that fails, the next writer does it."""
+    with suppress(Failure, LeaseHeld):
+        api, _, reader = fleet.connections.open(snapshot.plan.clusters[name])
+        async with fleet.connections.turns.turn():
+            stored = await reader.inventory(snapshot.owner, name)
+            await read_free_lease(api)
+            if (journal := stored.inventory.journal) and (trimmed := recorder.unrecorded(journal)) != journal:
+                await write_inventory(api, stored, stored.inventory.with_journal(trimmed))

@@ -11,7 +11,6 @@ from actuator.model.events import ConditionType
 from actuator.model.plan import Plan
 from actuator.reconcile.result import Result
 from actuator.service.stream import Stream
-from actuator.views.sync import counts
 
 COMMIT_VALID = Gauge("actuator_commit_valid", "Whether the branch's last commit is valid.")
 LAST_FETCH = Gauge("actuator_last_fetch_timestamp_seconds", "When the branch was last read.")
@@ -57,15 +56,15 @@ def record_tenants(plan: Plan) -> None:
 
 def record(result: Result) -> None:
     """Update a cluster's metrics after a reconcile."""
-    name = result.cluster
+    status, name = result.status, result.status.cluster
     _PASSES.labels(name).inc()
-    _UP.labels(name).set(not result.error)
-    _BLOCKED.labels(name).set(bool(result.blocked))
+    _UP.labels(name).set(not status.error)
+    _BLOCKED.labels(name).set(bool(status.blocked))
     for step in result.done:
         if step.writes:
             _WRITES.labels(name, step.action, step.reason).inc()
     if result.report:  # otherwise the last known figures stand
-        for state, count in {**counts(result), "refused": len(result.refused)}.items():
+        for state, count in status.counts._asdict().items():
             _OBJECTS.labels(name, state).set(count)
 
 

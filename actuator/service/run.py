@@ -129,7 +129,7 @@ class Service:
                 logs.info("kubeconfig changed")
                 self._wake.set()
                 for worker, _ in self._workers.values():
-                    if worker.result is None or worker.result.error or worker.result.is_pulled:
+                    if worker.result is None or worker.result.error or worker.result.status.is_pulled:
                         worker.wake()
         except ActuatorError as error:  # perhaps half written
             logs.error("keeping the old kubeconfig", error=str(error))

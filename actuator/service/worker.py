@@ -1,17 +1,18 @@
 """Drives one cluster's reconciler for `run`, and tells of each result."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import closing
 from typing import NamedTuple
 
 from actuator.cluster import clock
-from actuator.model.events import ClusterStatus
+from actuator.model.events import ClusterEvent
 from actuator.model.record import connection_events
-from actuator.model.step import Action, Reason
+from actuator.model.step import Action
 from actuator.reconcile.reconciler import Reconciler
 from actuator.reconcile.result import Result
 from actuator.reconcile.state import Fleet
-from actuator.reconcile.status import cluster_status
+from actuator.reconcile.status import as_of
 from actuator.service import logs, metrics
 from actuator.service.follower import Follower
 from actuator.service.reporter import Reporter
@@ -20,7 +21,7 @@ from actuator.snapshot import Snapshot
 from actuator.steps import Freeze
 
 
-class _Desired(NamedTuple):
+class _Request(NamedTuple):
     """What a reconcile is asked for."""
 
     commit: str
@@ -38,37 +39,33 @@ class Worker:
         self._name, self._fleet, self._follower = name, fleet, follower
         self._stream, self._reporter = stream, reporter
         self._reconciler = Reconciler(name, fleet)
-        self._last_desired: _Desired | None = None
-        self._signature_in_force: str | None = None  # of the snapshot that the cluster has all of
+        self._last_request: _Request | None = None  # of the reconcile that is under way, or else of the last
+        self._signature_of_result = ""
         self._last_logged: object = None
         self._unwatched: str | None = None
         self.result: Result | None = None
 
     def offer(self, snapshot: Snapshot) -> None:
         """Wake the reconciler if the snapshot could give it something to do."""
-        last, now = self._last_desired, self._desired(snapshot)
+        last, now = self._last_request, self._request(snapshot)
         if last is None or now.signature != last.signature or (now != last and self._has_unfinished_steps()):
             self.wake()
-        if status := self._stream.statuses.get(self._name):
-            self._stream.publish(self._as_of_now(status))
+        if (status := self._stream.statuses.get(self._name)) and status.desired != snapshot.commit:
+            self._publish()
 
-    def _as_of_now(self, status: ClusterStatus) -> ClusterStatus:
-        """Return a status as it stands to the last good commit, which may be later than the one that it is for."""
+    def _publish(self, events: Sequence[ClusterEvent] = ()) -> None:
+        """Tell the stream how the last result stands to the last good commit, which may be a later one."""
         snapshot = self._follower.snapshot
-        if snapshot is None or self._name not in snapshot.plan.clusters:
-            return status
-        is_current = snapshot.signatures.of(self._name) == self._signature_in_force
-        return status.model_copy(update={"desired": snapshot.commit, "is_current": is_current})
+        if self.result and snapshot and self._name in snapshot.plan.clusters:
+            asks_the_same = snapshot.signatures.of(self._name) == self._signature_of_result
+            self._stream.publish(as_of(self.result.status, snapshot.commit, asks_the_same), events)
 
-    def _desired(self, snapshot: Snapshot) -> _Desired:
-        return _Desired(snapshot.commit, snapshot.signatures.of(self._name), self._follower.freeze)
+    def _request(self, snapshot: Snapshot) -> _Request:
+        return _Request(snapshot.commit, snapshot.signatures.of(self._name), self._follower.freeze)
 
     def _has_unfinished_steps(self) -> bool:
         """Return whether anything waits or is held. That depends on the whole plan, so any commit can end it."""
-        result = self.result
-        if result is None or result.waits or result.holds:
-            return True
-        return any(step.reason is Reason.PENDING for step in result.left)
+        return self.result is None or bool(self.result.blocked) or any(step.is_blocked for step in self.result.left)
 
     def wake(self) -> None:
         """Reconcile now."""
@@ -80,30 +77,12 @@ class Worker:
             reporting = tasks.create_task(self._reporter.run()) if self._reporter else None
             with closing(self._reconciler):
                 while (snapshot := self._follower.snapshot) and self._name in snapshot.plan.clusters:
-                    self._last_desired, started = self._desired(snapshot), clock.monotonic()
-                    result = self.result = await self._reconcile(snapshot)
+                    self._last_request, started = self._request(snapshot), clock.monotonic()
+                    result = await self._reconcile(snapshot)
                     self._tell(result, snapshot, clock.monotonic() - started)
                     await self._reconciler.wait_for_next(result)
             if reporting:
                 reporting.cancel()
-
-    def _tell(self, result: Result, snapshot: Snapshot, seconds: float) -> None:
-        last = self._stream.statuses.get(self._name)
-        status = cluster_status(result, snapshot, last)
-        self._signature_in_force = snapshot.signatures.of(self._name) if status.is_current else None
-        self._stream.publish(self._as_of_now(status), [*connection_events(last, status), *result.events])
-        if result.is_pulled:
-            metrics.forget(self._name)
-            return
-        metrics.PASS_SECONDS.observe(seconds)
-        metrics.record(result)
-        self._log(result, snapshot)
-        if self._reporter and result.report:
-            self._reporter.offer(snapshot, result.report)
-        if self._fleet.event_writer:
-            self._fleet.event_writer.offer(snapshot.plan.clusters[self._name], result.events)
-        if self._fleet.recorder and result.is_first_hand:
-            self._fleet.recorder.offer(snapshot.owner, status, result.journal)
 
     async def _reconcile(self, snapshot: Snapshot) -> Result:
         try:
@@ -112,11 +91,24 @@ class Worker:
                 await self._fleet.connections.reset(self._name)
         except Exception as error:  # noqa: BLE001 - one cluster's surprise must not stop the others
             logs.crash("unexpected error", cluster=self._name)
-            result = Result(self._name, error=f"unexpected {type(error).__name__}")
+            result = await self._reconciler.give_up(snapshot, f"unexpected {type(error).__name__}")
         return result
 
+    def _tell(self, result: Result, snapshot: Snapshot, seconds: float) -> None:
+        last = self.result.status if self.result else None
+        self.result, self._signature_of_result = result, snapshot.signatures.of(self._name)
+        self._publish([*connection_events(last, result.status), *result.events])
+        if result.status.is_pulled:
+            metrics.forget(self._name)
+            return
+        metrics.PASS_SECONDS.observe(seconds)
+        metrics.record(result)
+        self._log(result, snapshot)
+        if self._reporter and result.report:
+            self._reporter.offer(snapshot, result.report)
+
     def _log(self, result: Result, snapshot: Snapshot) -> None:
-        # A wave may hold the cluster at an earlier commit than the desired one.
+        # A cluster wave may hold the cluster at an earlier commit than the desired one.
         commit = result.report.commit if result.report else ""
         fields = {"cluster": self._name, "commit": commit, "desired": snapshot.commit}
         for step in result.done:
@@ -125,15 +117,16 @@ class Worker:
             logs.error("object refused", **fields, object=str(key), error=error)
         if result.error:
             logs.error("cluster failed", **fields, error=result.error)
-        elif result.unwatched != self._unwatched:
-            self._unwatched = result.unwatched
-            if result.unwatched:
-                logs.error("cannot watch, so polling instead", cluster=self._name, error=result.unwatched)
+        elif (problem := self._reconciler.watch_problem) != self._unwatched:
+            self._unwatched = problem
+            if problem:
+                logs.error("cannot watch, so polling instead", cluster=self._name, error=problem)
         if (limits := self._fleet.connections.limits).take_shortage():
             remedy = "raise the hard limit on open files, or use more shards"
             logs.error("too few file descriptors, so polling some clusters", limit=limits.descriptors, remedy=remedy)
         left = {f"{step.action}: {step.detail}" for step in result.left if step.action in (Action.WAIT, Action.HOLD)}
-        state = {"healthy": result.healthy, "blocked": result.blocked or "", "left": sorted(left)[:5]}
+        is_healthy = bool(result.report) and not result.status.counts.unhealthy
+        state = {"healthy": is_healthy, "blocked": result.status.blocked, "left": sorted(left)[:5]}
         if not result.error and (state, fields) != self._last_logged:
             self._last_logged = state, fields
             logs.info("synced", **fields, **state)

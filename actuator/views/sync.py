@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from actuator.model.events import ClusterStatus
+from actuator.model.events import ClusterState, ClusterStatus
 from actuator.model.objects import Body
 from actuator.model.plan import Plan
 from actuator.model.step import Action, Reason, Step
@@ -37,12 +37,12 @@ def show_pending(plan: Plan) -> None:
 def _row(result: Result) -> list[object]:
     steps = Counter(step.action for step in (*result.done, *result.left))
     columns = (Action.APPLY, Action.DELETE, Action.WAIT, Action.HOLD)
-    return [result.cluster, *(steps[action] for action in columns), result.state]
+    return [result.status.cluster, *(steps[action] for action in columns), result.status.state]
 
 
 def show_details(result: Result, most: int | None) -> None:
     """Print a cluster's steps and errors, naming at most that many objects of alike steps."""
-    name = result.cluster
+    name = result.status.cluster
     alike: dict[tuple[Action, Reason, str], list[str]] = defaultdict(list)
     for step in _notable([*result.done, *result.left]):
         alike[step.action, step.reason, step.detail].append(str(step.id))
@@ -53,7 +53,7 @@ def show_details(result: Result, most: int | None) -> None:
             say(f"{name}: {action} {subject} ({reason}{': ' if detail else ''}{detail})", _STYLES.get(action, ""))
     for object_id, error in result.refused.items():
         say(f"{name}: failed {object_id}: {error}", "red")
-    for object_id, why in result.unchecked.items():
+    for object_id, why in result.work.unchecked.items():
         say(f"{name}: not checked {object_id}: {why}", "yellow")
     if result.report and result.report.unscanned:
         say(f"{name}: {listing(result.report.unscanned)} could not be searched for objects of this repo", "yellow")
@@ -67,11 +67,11 @@ def show_unhealthy(results: Iterable[Result]) -> None:
     """Print each cluster's first unhealthy objects, with their causes."""
     for result in results:
         for item in result.report.unhealthy[:10] if result.report else ():
-            say(f"{result.cluster}: unhealthy {item.object} ({item.health}): {item.why}", "yellow")
+            say(f"{result.status.cluster}: unhealthy {item.object} ({item.health}): {item.why}", "yellow")
 
 
 def _notable(steps: Sequence[Step]) -> list[Step]:
-    return [step for step in steps if step.reason is not Reason.CURRENT]
+    return [step for step in steps if not step.is_current]
 
 
 def sync_json(results: Sequence[Result], snapshot: Snapshot) -> Body:
@@ -91,14 +91,14 @@ def _result_json(result: Result) -> Body:
     steps += [_step_json(step, False) for step in _notable(result.left)]
     report = result.report
     return {
-        "name": result.cluster,
-        "state": result.state,
+        "name": result.status.cluster,
+        "state": result.status.state,
         "commit": (report and report.commit) or None,
-        "error": result.error or None,
-        "blocked": result.blocked or None,
+        "error": result.error,
+        "blocked": result.blocked,
         "steps": steps,
         "refused": [{"object": object_json(key), "error": error} for key, error in result.refused.items()],
-        "unchecked": [{"object": object_json(key), "why": why} for key, why in result.unchecked.items()],
+        "unchecked": [{"object": object_json(key), "why": why} for key, why in result.work.unchecked.items()],
         "unhealthy": [
             {"object": object_json(item.object), "health": item.health, "why": item.why}
             for item in (report.unhealthy if report else ())
@@ -106,25 +106,23 @@ def _result_json(result: Result) -> Body:
     }
 
 
-def counts(result: Result) -> dict[str, int]:
-    """Return how many objects need attention, by state."""
-    left = result.left
-    return {
-        "drifted": sum(step.reason is Reason.DRIFTED for step in left),
-        "unhealthy": len(result.report.unhealthy) if result.report else 0,
-        "waiting": sum(step.action is Action.WAIT for step in left),
-        "held": sum(step.action is Action.HOLD for step in left),
-        "paused": sum(step.reason is Reason.PAUSED for step in left),
-        "pending": sum(step.reason is Reason.PENDING for step in left),
-    }
+def _counts(status: ClusterStatus) -> dict[str, int]:
+    """Return how many objects need attention, by state. Those that were refused are listed instead."""
+    return {state: count for state, count in status.counts._asdict().items() if state != "refused"}
 
 
-def show_status(results: Sequence[Result], states: Sequence[str], snapshot: Snapshot, source: str) -> None:
+def _state_seen(status: ClusterStatus) -> ClusterState:
+    """Return the state as `status` words it. A `sync` has failed on a cluster that `status` merely cannot see."""
+    return ClusterState.UNKNOWN if status.error else status.state
+
+
+def show_status(results: Sequence[Result], snapshot: Snapshot, source: str) -> None:
     """Print a table of the clusters, and then what is wrong or waiting on each."""
+    statuses = [result.status for result in results]
     say(f"Desired: commit {snapshot.commit[:8]}, from {source}\n")
-    say_table(["cluster", "commit", "state", *counts(results[0])], map(_status_row, results, states))
+    say_table(["cluster", "commit", "state", *_counts(statuses[0])], map(_status_row, statuses))
     say()
-    if "ahead" in states:
+    if any(status.state is ClusterState.AHEAD for status in statuses):
         say("A cluster that is ahead has a commit that this one lacks; pull the branch.", "yellow")
     for result in results:
         show_details(result, 3)
@@ -132,10 +130,10 @@ def show_status(results: Sequence[Result], states: Sequence[str], snapshot: Snap
     show_pending(snapshot.plan)
 
 
-def _status_row(result: Result, state: str) -> list[object]:
-    if result.report is None:
-        return [result.cluster, "", state, *("" for _ in counts(result))]
-    return [result.cluster, result.report.commit[:8] or "none", state, *counts(result).values()]
+def _status_row(status: ClusterStatus) -> list[object]:
+    if status.error:
+        return [status.cluster, "", _state_seen(status), *("" for _ in _counts(status))]
+    return [status.cluster, status.commit[:8] or "none", status.state, *_counts(status).values()]
 
 
 def show_recorded(statuses: Iterable[ClusterStatus]) -> None:
@@ -147,14 +145,12 @@ def show_recorded(statuses: Iterable[ClusterStatus]) -> None:
             say(f"{status.cluster}: then {condition.type}: {condition.object}: {condition.message}", "yellow")
 
 
-def status_json(
-    results: Sequence[Result], states: Sequence[str], snapshot: Snapshot, recorded: Mapping[str, ClusterStatus]
-) -> Body:
+def status_json(results: Sequence[Result], snapshot: Snapshot, recorded: Mapping[str, ClusterStatus]) -> Body:
     """Return the result of `status` as JSON."""
     document = sync_json(results, snapshot)
-    for cluster, result, state in zip(document["clusters"], results, states, strict=True):
-        cluster |= {"state": state, "counts": counts(result)}
-        if status := recorded.get(result.cluster):
+    for cluster, result in zip(document["clusters"], results, strict=True):
+        cluster |= {"state": _state_seen(result.status), "counts": _counts(result.status)}
+        if status := recorded.get(result.status.cluster):
             cluster["recorded"] = {"time": status.time.isoformat(), "commit": status.commit, "state": status.state}
     return document
 

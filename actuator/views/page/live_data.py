@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 
 from actuator.model.commit import Commit
-from actuator.model.events import ClusterEvent, ClusterStatus, Condition, ConditionType
+from actuator.model.events import ClusterEvent, ClusterState, ClusterStatus, Condition, ConditionType
 from actuator.model.objects import Body, Manifest, ObjectId
 from actuator.model.plan import Group, Plan
 from actuator.model.step import Reason
@@ -77,7 +77,8 @@ def _status(status: ClusterStatus | None, is_served: bool) -> Body:
     if status is None:
         return {"state": "unread" if is_served else "unserved"}
     return {
-        "state": _state(status),
+        "state": _badge(status),
+        "summary": status.state,
         "time": status.time.isoformat(timespec="seconds"),
         "commit": status.commit,
         "isCurrent": status.is_current,
@@ -87,20 +88,20 @@ def _status(status: ClusterStatus | None, is_served: bool) -> Body:
     }
 
 
-def _state(status: ClusterStatus) -> str:
-    """Return the worst that can be said of a cluster, as a key of STATES in `scripts/parts.js`."""
+def _badge(status: ClusterStatus) -> str:
+    """Return the status as a key of STATES in `scripts/parts.js`. A badge names the worst condition, if any."""
     if status.error:
         return "silent" if status.is_pulled else "unreachable"
-    if status.state == "paused":
+    if status.state is ClusterState.PAUSED:
         return "paused"
     if status.conditions:
         return status.conditions[0].type
-    return "healthy" if status.outcome == "success" else "behind"
+    return "behind" if status.is_behind else "healthy"
 
 
 def _problems(plan: Plan, statuses: Sequence[ClusterStatus], most: int) -> list[Body]:
     """Return each object's trouble once, worst first, with the clusters that have it for each cause."""
-    desired = _Desired(plan)
+    desired = _PlanLookup(plan)
     found: dict[tuple[ConditionType, ObjectId, str, bool], dict[tuple[object, ...], list[str]]] = {}
     for status in statuses:
         for item in status.conditions[:most]:
@@ -124,7 +125,7 @@ def _problems(plan: Plan, statuses: Sequence[ClusterStatus], most: int) -> list[
     ]
 
 
-class _Desired:
+class _PlanLookup:
     """Looks single objects up in a plan, without rendering a cluster."""
 
     def __init__(self, plan: Plan) -> None:
@@ -166,7 +167,7 @@ def workload_images(plan: Plan, cluster: str) -> Images:
 def workloads_json(cluster: str, status: ClusterStatus | None, desired: Images, applied: Images | None) -> Body:
     """Return a cluster's workloads, desired beside running. `applied` is what the commit that it has asks for."""
     conditions = {item.object: item for item in status.conditions} if status else {}
-    is_known = status is not None and not status.error and status.state != "paused"
+    is_known = status is not None and not status.error and status.state is not ClusterState.PAUSED
     had = applied if is_known else None
 
     def row(key: ObjectId) -> Body:

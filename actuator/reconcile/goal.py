@@ -1,0 +1,53 @@
+"""What a cluster is to have now: the desired commit, unless a freeze or an earlier cluster wave keeps that out."""
+
+import asyncio
+from dataclasses import replace
+
+from actuator.model.inventory import Inventory
+from actuator.reconcile.state import Fleet, Goal, Round
+from actuator.snapshot import Snapshot
+from actuator.steps import Freeze
+from actuator.steps.scope import scope_of
+from actuator.steps.waves import WaveGate
+
+
+async def choose_goal(
+    fleet: Fleet, snapshot: Snapshot, freeze: Freeze | None, inventory: Inventory, previous: Round | None
+) -> Goal:
+    """Return the goal of the cluster that has this inventory. It may wait for reports, so hold no turn."""
+    name = inventory.cluster
+    read_only = fleet.options.dry_run or snapshot.plan.clusters[name].paused
+    if freeze and not freeze.allows_writes:
+        return Goal(snapshot, freeze, read_only=True, blocked=freeze.reason)
+
+    gate, names = await asyncio.to_thread(_wave_gate, fleet, snapshot, inventory, previous)
+    asking = (fleet.reports.answer(other, snapshot) for other in names)
+    answers = dict(zip(names, await asyncio.gather(*asking), strict=True))
+    block = await asyncio.to_thread(gate.freeze, answers) if answers else None
+    if block is None:
+        return Goal(snapshot, freeze, read_only)
+
+    goal = Goal(snapshot, block, read_only, block.reason, {other: answers[other] for other in block.awaits})
+    earlier = await asyncio.to_thread(fleet.snapshots.earlier_if_verified, inventory.commit)
+    if earlier and name in earlier.plan.clusters:
+        return replace(goal, snapshot=earlier, read_only=read_only or earlier.plan.clusters[name].paused)
+    if block.create_all_but is None:  # there is no commit to enforce, so the cluster is only looked at
+        return replace(goal, freeze=replace(block, allows_writes=False), read_only=True)
+    return goal
+
+
+def _wave_gate(
+    fleet: Fleet, snapshot: Snapshot, inventory: Inventory, previous: Round | None
+) -> tuple[WaveGate, list[str]]:
+    """Return the gate, and the clusters whose reports it needs.
+
+    The gate need look only at what has changed, if the previous reconcile recorded all that it saw.
+    """
+    plan, scope = snapshot.plan, None
+    is_recorded = previous and not previous.goal.read_only and previous.goal.snapshot.commit == inventory.commit
+    if previous and is_recorded and inventory.commit != snapshot.commit:
+        wave = plan.clusters[inventory.cluster].wave
+        if any(cluster.wave < wave for cluster in plan.clusters.values()):
+            scope = scope_of(previous.goal.snapshot.plan, plan, inventory, previous.unsettled)
+    gate = WaveGate(plan, snapshot.commit, inventory, fleet.snapshots, scope and scope.origins)
+    return gate, gate.clusters_to_ask()
