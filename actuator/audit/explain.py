@@ -1,13 +1,14 @@
 """Finds what `explain` was asked about, and asks the planner why it is where it is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from actuator.audit.subject import Subject
 from actuator.model.errors import UsageError
 from actuator.model.helm import is_rendered
+from actuator.model.kinds.placement import PlacementCause
 from actuator.model.objects import Manifest
-from actuator.model.plan import Cause, Cluster, Group, Plan
+from actuator.model.plan import Cluster, Finding, Group, Plan
 from actuator.model.words import counted, listing, suggest
 from actuator.plan.explain import NOT_SELECTED, Causes
 
@@ -20,11 +21,11 @@ class Explanation:
 
     headline: str
     group: Group | None
-    causes: list[Cause]
+    causes: list[PlacementCause]
     members: Sequence[Manifest] = ()  # those of the group that it is about
 
 
-class Explainer:
+class PlanExplainer:
     """Answers questions about one plan."""
 
     def __init__(self, plan: Plan, most_clusters: int = _MOST_CLUSTERS) -> None:
@@ -81,10 +82,10 @@ class Explainer:
         found = [self._group(group, list(dict.fromkeys(items)), cluster) for group, items in by_group.items() if items]
         for manifest in manifests:
             if manifest in self._plan.unplaced:
-                cause = Cause(NOT_SELECTED, manifest.where)
+                cause = PlacementCause(NOT_SELECTED, manifest.where)
                 found.append(Explanation(f"{manifest.id} is placed nowhere", None, [cause], [manifest]))
         if not found:
-            cause = Cause("it only serves to render a release", manifests[0].where)
+            cause = PlacementCause("it only serves to render a release", manifests[0].where)
             found.append(Explanation(f"{manifests[0].id} is sent to no cluster", None, [cause]))
         return found
 
@@ -93,23 +94,39 @@ class Explainer:
         names = [cluster.name] if cluster else group.clusters[: self._most_clusters]
         causes = self.causes.of(group, members, [self._plan.clusters[name] for name in names])
         if len(members) == 1 and not is_rendered(members[0]):
-            causes.insert(0, Cause("it is declared here", members[0].where))
+            causes.insert(0, PlacementCause("it is declared here", members[0].where))
         return Explanation(_headline(group, members, cluster), group, causes, members)
 
 
-def describe(group: Group, members: Sequence[Manifest]) -> str:
+def _describe(group: Group, members: Sequence[Manifest]) -> str:
     """Return some members of a group as the subject of a sentence."""
     if len(members) > 1:
         return f"Group {group.id} ({counted(len(members), 'object')})"
     return f"{members[0].id}, in group {group.id},"
 
 
+def headlines(group: Group, members: Sequence[Manifest], names: Mapping[str, str]) -> list[Finding]:
+    """Return whether these members are on each of some clusters. `names` is the blank for a cluster's name."""
+    if group.pending:
+        return [Finding(names.keys(), (_headline(group, members, None),), group.where)]
+    what, on = _describe(group, members), clusters_of(group, members)
+    elsewhere = what, " is not on ", names, ", but on ", listing(on) or "no cluster"
+    return [
+        Finding(names.keys() & on, (what, " is on ", names), group.where),
+        Finding(names.keys() - on, elsewhere, group.where),
+    ]
+
+
+def clusters_of(group: Group, members: Sequence[Manifest]) -> tuple[str, ...]:
+    """Return the clusters that get these members of a group. A chart can leave out a single one."""
+    return group.clusters_of(members[0].id) if len(members) == 1 else group.clusters
+
+
 def _headline(group: Group, members: Sequence[Manifest], cluster: Cluster | None) -> str:
-    what = describe(group, members)
+    what = _describe(group, members)
     if group.pending:
         return f"{what} is pending, so it stays wherever it runs: {group.pending}"
-    names = group.clusters_of(members[0].id) if len(members) == 1 else group.clusters
-    place = listing(names) if names else "no cluster"
-    if cluster and cluster.name not in names:
-        return f"{what} is not on {cluster.name}, but on {place}"
-    return f"{what} is on {cluster.name if cluster else place}"
+    if cluster is None:
+        return f"{what} is on {listing(clusters_of(group, members)) or 'no cluster'}"
+    [headline] = (item for item in headlines(group, members, {cluster.name: cluster.name}) if item.clusters)
+    return headline.about(cluster.name).text

@@ -31,7 +31,7 @@ from actuator.source.load.documents import Contents
 _READ_AHEAD = 500  # commits
 
 
-class Placement(NamedTuple):
+class Whereabouts(NamedTuple):
     """Where an object is placed."""
 
     clusters: tuple[str, ...] = ()
@@ -39,7 +39,7 @@ class Placement(NamedTuple):
     pending: bool = False  # it then stays on the clusters that it had
 
 
-NOWHERE = Placement()
+NOWHERE = Whereabouts()
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ class Event:
     why: str
     group: Group | None = None  # None marks an invalid commit
     objects: tuple[ObjectId, ...] = ()
-    before: Placement = NOWHERE
-    after: Placement = NOWHERE
+    before: Whereabouts = NOWHERE
+    after: Whereabouts = NOWHERE
     release: Release | None = None  # for a change of images, which leaves the placement as it is
 
     def about(self, subject: Subject | None, cluster: str | None) -> "Event | None":
@@ -100,10 +100,12 @@ def find_events(
 ) -> list[Event]:
     """Return the events of a period that involve a subject and a cluster. Raises UsageError for an unknown name."""
     checkout = snapshots.checkout
-    in_period = History(snapshots, progress, with_releases).events(checkout.head(), since, until)
+    in_period = HistoryWalk(snapshots, progress, with_releases).events(checkout.head(), since, until)
     events = [found for event in in_period if (found := event.about(subject, target))]
     if (subject or target) and not any(event.group for event in events) and not checkout.git.is_shallow:
-        _refuse_unknown(History(snapshots).events(checkout.head()) if since or until else in_period, subject, target)
+        _refuse_unknown(
+            HistoryWalk(snapshots).events(checkout.head()) if since or until else in_period, subject, target
+        )
     return events
 
 
@@ -118,14 +120,14 @@ def _refuse_unknown(events: list[Event], subject: Subject | None, target: str | 
 
 
 class _Placed(NamedTuple):
-    placement: Placement
+    placement: Whereabouts
     groups: tuple[Group, ...]
 
 
 _NOT_PLACED = _Placed(NOWHERE, ())
 
 
-class History:
+class HistoryWalk:
     """One walk along the main line."""
 
     def __init__(self, snapshots: Snapshots, progress: Progress = no_progress, with_releases: bool = False) -> None:
@@ -245,7 +247,7 @@ class History:
 
     def _changes(self, commit: Commit, plan: Plan, placed: dict[ObjectId, _Placed]) -> Iterator[Event]:
         """Yield one event for each set of objects that go the same way."""
-        alike: dict[tuple[Placement, Placement, Group | None, Group | None], list[ObjectId]] = defaultdict(list)
+        alike: dict[tuple[Whereabouts, Whereabouts, Group | None, Group | None], list[ObjectId]] = defaultdict(list)
         for key in self._placed | placed:
             old, new = self._placed.get(key, _NOT_PLACED), placed.get(key, _NOT_PLACED)
             if old.placement != new.placement:
@@ -278,7 +280,7 @@ def _with_frozen_groups(plan: Plan, earlier: Plan | None) -> Plan:
 def _release_event(commit: Commit, release: Release) -> Event:
     new = ", ".join(image for image in release.after if image not in release.before) or "no new image"
     old = ", ".join(image for image in release.before if image not in release.after)
-    why, place = f"released {new}" + (f", in place of {old}" if old else ""), Placement(release.clusters)
+    why, place = f"released {new}" + (f", in place of {old}" if old else ""), Whereabouts(release.clusters)
     return Event(commit, why, release.group, (release.object,), place, place, release)
 
 
@@ -318,9 +320,9 @@ def _placed_by(plan: Plan, earlier: dict[ObjectId, _Placed]) -> dict[ObjectId, _
             else:
                 shares = group.shares.get(member.id, {})
                 clusters = group.clusters_of(member.id)
-                here = Placement(clusters, tuple(shares.get(name, 0) for name in clusters if shares))
+                here = Whereabouts(clusters, tuple(shares.get(name, 0) for name in clusters if shares))
             other, groups = found.get(member.id, _NOT_PLACED)
             if groups:
-                here = Placement(tuple(sorted({*other.clusters, *here.clusters})), (), other.pending or here.pending)
+                here = Whereabouts(tuple(sorted({*other.clusters, *here.clusters})), (), other.pending or here.pending)
             found[member.id] = _Placed(here, (*groups, group))
     return found

@@ -1,17 +1,19 @@
 """Gathers the fleet at a glance, for `plan` and the page."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from actuator.audit.demand import recorded_capacity, requested
-from actuator.audit.explain import Explainer, Explanation
-from actuator.audit.history import Event, History
+from actuator.audit.explain import Explanation, PlanExplainer, clusters_of, headlines
+from actuator.audit.history import Event, HistoryWalk
+from actuator.model.kinds.placement import PlacementCause
 from actuator.model.objects import Manifest
-from actuator.model.plan import Cause, Cluster, Group, Plan
+from actuator.model.plan import Cluster, Finding, Group, Plan
 from actuator.model.quantity import Resources
+from actuator.plan.findings import ClusterFindings
 from actuator.snapshot import Snapshots
 from actuator.source.decisions import recorded_problem
 
@@ -28,13 +30,13 @@ class Matrix(NamedTuple):
 
 
 class Row(NamedTuple):
-    """Why a namespace's objects of one group are where they are.
-
-    Namespaces times clusters is too many explanations to write out, so the page applies the selectors to a cluster.
-    """
+    """Why a namespace's objects of one group are where they are."""
 
     explanation: Explanation  # with the causes that hold for every cluster
-    copies: Mapping[tuple[str, ...], list[Cause]]  # for clusters that get the same: the causes on the first of them
+    on: tuple[str, ...] = ()
+    # Made on demand, because those of all rows together would name every cluster many times for each row.
+    headlines: Callable[[], list[Finding]] = list
+    findings: Callable[[], list[Finding]] = list
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def make_overview(snapshots: Snapshots, plan: Plan, commit: str | None, last: Ov
 
     With the `last` overview of the same branch, only the commits since then are walked.
     """
-    history = History(snapshots)
+    history = HistoryWalk(snapshots)
     moves, limit = _moves(snapshots, history, commit, last) if commit else ([], "")
     problem, notices = recorded_problem(snapshots.checkout, commit) if commit else (None, [])
     stays = {group: _last_clusters(group, plan, history) for group in plan.pending}
@@ -81,7 +83,7 @@ def make_overview(snapshots: Snapshots, plan: Plan, commit: str | None, last: Ov
     )
 
 
-def _moves(snapshots: Snapshots, history: History, commit: str, last: Overview | None) -> tuple[list[Event], str]:
+def _moves(snapshots: Snapshots, history: HistoryWalk, commit: str, last: Overview | None) -> tuple[list[Event], str]:
     """Return the latest moves, without objects that were only added, and why earlier ones may be missing."""
     git = snapshots.checkout.git
     line = git.latest_commits(commit, _MOST_COMMITS + 1)
@@ -101,7 +103,7 @@ def _moves(snapshots: Snapshots, history: History, commit: str, last: Overview |
     return moves[-_MOST_MOVES:], limit
 
 
-def _last_clusters(group: Group, plan: Plan, history: History) -> tuple[str, ...]:
+def _last_clusters(group: Group, plan: Plan, history: HistoryWalk) -> tuple[str, ...]:
     names = {name for member in group.main_members for name in history.clusters_of(member.id)}
     if not names and group.decision:
         names = set(group.decision.spec.clusters)
@@ -112,15 +114,32 @@ def _explained_rows(plan: Plan, matrix: Matrix) -> dict[str, list[Row]]:
     manifests = defaultdict(list)
     for manifest in plan.manifests:
         manifests[_row_of(manifest)].append(manifest)
-    explainer = Explainer(plan, most_clusters=0)
+    explainer = PlanExplainer(plan, most_clusters=0)
+    fleet = ClusterFindings(plan.clusters.values())
+
+    def findings(group: Group, members: Sequence[Manifest]) -> list[Finding]:
+        # Clusters whose causes differ in nothing but their name share them.
+        alike: dict[tuple[tuple[bool, PlacementCause], ...], set[str]] = defaultdict(set)
+        for names in _clusters_alike(plan, group, members):
+            causes, start = explainer.causes.of_copies(group, members, names[0]), f"on {names[0]}, "
+            parts = (
+                (item.text.startswith(start), item._replace(text=item.text.removeprefix(start))) for item in causes
+            )
+            alike[tuple(parts)].update(names)
+        return fleet.of(group) + [
+            Finding(
+                names, ("on ", fleet.names, ", ", cause.text) if is_named else (cause.text,), cause.document, cause.path
+            )
+            for causes, names in alike.items()
+            for is_named, cause in causes
+        ]
 
     def row(explanation: Explanation) -> Row:
         group, members = explanation.group, explanation.members
         if group is None:
-            return Row(explanation, {})
-        alike = _clusters_alike(plan, group, members)
-        causes = {names: list(explainer.causes.of_copies(group, members, names[0])) for names in alike}
-        return Row(explanation, {names: found for names, found in causes.items() if found})
+            return Row(explanation)
+        on = clusters_of(group, members)
+        return Row(explanation, on, partial(headlines, group, members, fleet.names), partial(findings, group, members))
 
     names = sorted({*matrix.rows, *map(_row_of, plan.unplaced)})
     return {name: list(map(row, explainer.manifests(manifests[name], None))) for name in names}

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from actuator.audit.explain import Explainer
+from actuator.audit.explain import PlanExplainer
 from actuator.audit.overview import make_overview
 from actuator.audit.preview import preview
 from actuator.audit.subject import Subject
@@ -87,7 +87,7 @@ def explain(
 ) -> None:
     """Say why something is where it is."""
     plan = plan_of_revision(Snapshots(open_checkout(repo, branch, path)), rev, at)
-    found = Explainer(plan).explain(Subject.parse(subject, namespace), target)
+    found = PlanExplainer(plan).explain(Subject.parse(subject, namespace), target)
     if output == "json":
         say_json({"explanations": list(map(explanation_json, found))})
     else:

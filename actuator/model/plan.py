@@ -12,7 +12,8 @@ from actuator.model import catalog
 from actuator.model.capacity import Taint
 from actuator.model.errors import Diagnostic, FieldPath, InvalidRepo, Position, UsageError
 from actuator.model.helm import release_app
-from actuator.model.kinds import Decision, Kind, Location, SyncTarget
+from actuator.model.kinds import Decision, Location, SyncTarget
+from actuator.model.kinds.placement import Placement, PlacementCause, Policy
 from actuator.model.objects import NAMESPACE, GroupKind, Labels, Manifest, ObjectId, digest
 from actuator.model.quantity import Resources
 from actuator.model.repo import Repo
@@ -60,17 +61,20 @@ class GroupId(NamedTuple):
         return f"{self.policy}/{self.name}" if self.name else self.policy
 
 
-class Cause(NamedTuple):
-    """One link in the chain from a file to a placement."""
+class Finding(NamedTuple):
+    """A sentence that is true of some clusters. A part that differs among them is given by cluster."""
 
-    text: str
-    document: Position
+    clusters: Set[str]
+    words: tuple[str | Mapping[str, str], ...]
+    document: Position | Mapping[str, Position]
     path: FieldPath = ()
-    sets: str = ""  # the path in the object that an override or a replacement sets
 
-    @property
-    def where(self) -> Position:
-        return self.document.at(*self.path)
+    def about(self, cluster: str) -> PlacementCause:
+        """Return the sentence for one of its clusters."""
+        text = "".join(part if isinstance(part, str) else part[cluster] for part in self.words)
+        return PlacementCause(
+            text, self.document if isinstance(self.document, Position) else self.document[cluster], self.path
+        )
 
 
 class PoolShare(NamedTuple):
@@ -86,7 +90,7 @@ class Variant:
 
     manifest: Manifest
     shares: Mapping[str, int] = field(default_factory=dict)  # of a divided workload: replicas by cluster
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[PlacementCause, ...] = ()
     pools: Mapping[str, PoolShare] = field(default_factory=dict)  # of a split workload: its parts here, by pool
 
 
@@ -113,7 +117,7 @@ class Group:
 
     id: GroupId
     members: tuple[Manifest, ...]
-    policies: tuple[Kind, ...]  # none where an annotation places it
+    placements: tuple[Placement, ...]  # several only where their groups are merged
     where: Position
     clusters: tuple[str, ...] = ()
     pending: str = ""  # why it has no clusters
@@ -130,6 +134,11 @@ class Group:
     releases: Mapping[Manifest, Mapping[str, Variant]] = field(default_factory=dict)
     # Only for members that a chart renders differently among clusters. A missing cluster does not get that member.
     rendered: Mapping[Manifest, Mapping[str, Manifest]] = field(default_factory=dict)
+
+    @property
+    def policies(self) -> tuple[Policy, ...]:
+        """Return what its placements were compiled from: nothing where an annotation places it."""
+        return tuple(placement.policy for placement in self.placements if placement.policy)
 
     @cached_property
     def key(self) -> str:
@@ -264,6 +273,7 @@ class Plan:
 
     repo: Repo
     clusters: Mapping[str, Cluster]
+    placements: tuple[Placement, ...]
     groups: tuple[Group, ...]
     unplaced: tuple[Manifest, ...]
     stale_decisions: tuple[Decision, ...]  # their groups are gone

@@ -7,6 +7,7 @@ from typing import TypeVar
 from actuator.model.errors import Diagnostic, Diagnostics, Position
 from actuator.model.kinds import Kind, Settings
 from actuator.model.kinds.own import Approval, ApprovedDeletion, Source
+from actuator.model.kinds.placement import Policy
 from actuator.model.objects import GroupKind, Manifest
 
 K = TypeVar("K", bound=Kind)
@@ -33,6 +34,11 @@ class Repo:
     def all(self, kind: type[K]) -> list[K]:
         """Return the placement objects of one kind."""
         return [item for item in self.placement_objects if type(item) is kind]
+
+    @property
+    def policies(self) -> list[Policy]:
+        """Return the placement objects that compile to a Placement, whatever their dialect."""
+        return [item for item in self.placement_objects if isinstance(item, Policy)]
 
     @property
     def approved_deletions(self) -> list[ApprovedDeletion]:

@@ -113,6 +113,10 @@ class LabelIndex(Generic[Key]):
             found = {key for key in found if requirement.matches(self._labels[key])}
         return found
 
+    def meeting(self, requirement: Requirement) -> set[Key]:
+        """Return the items that meet one requirement."""
+        return self.select(Selector(match_expressions=(requirement,)))
+
     def select_any(self, selectors: Iterable[Selector]) -> set[Key]:
         """Return the items that match any of these selectors."""
         return set().union(*map(self.select, selectors))

@@ -1,8 +1,9 @@
 """Computes the plan: a pure function of one commit.
 
-`build.py` has the order of work. `annotated.py`, `schedule.py` and `edge.py` each select objects and clusters for one
-way of placing, and explain that selection. `decisions.py` picks the cluster where there is a choice, and `render.py`
-makes each cluster's variant of an object. `helm/` replaces releases with their objects.
+`build.py` has the order of work. Every dialect compiles to a `Placement`, and nothing here knows one from another.
+`objects.py` and `clusters.py` find what a Placement selects, and `selection.py` forms the groups. `decisions.py` picks
+the cluster where there is a choice, and `render.py` makes each cluster's variant of an object. `division/` shares out
+replicas, and `helm/` replaces releases with their objects.
 
 `edits.py` is a short cut to the same plan, from that of an earlier commit.
 

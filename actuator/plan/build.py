@@ -1,4 +1,4 @@
-"""Puts the plan together: select, decide, render, and check for clashes."""
+"""Puts the plan together: compile, select, decide, render, and check for clashes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
@@ -6,19 +6,19 @@ from dataclasses import replace
 
 from actuator.model.errors import Diagnostics, Position
 from actuator.model.helm import ChartChoice, ChartRenderer, is_rendered
-from actuator.model.kinds import Decision, EdgePlacement, SchedulePolicy
+from actuator.model.kinds import Decision
+from actuator.model.kinds.dialects.annotations import compile_annotations
+from actuator.model.kinds.placement import Placement
 from actuator.model.objects import CRD, NAMESPACE, Manifest, ObjectId
 from actuator.model.plan import IMPLICIT, Group, Plan
 from actuator.model.repo import Repo
-from actuator.plan.annotated import select_by_annotation
 from actuator.plan.clusters import ClusterIndex
 from actuator.plan.decisions import apply_decision, match_decisions
-from actuator.plan.edge import select_by_edge_placement
 from actuator.plan.helm.expand import Releases, unsent_sources
+from actuator.plan.objects import ObjectIndex
 from actuator.plan.order import plan_order
 from actuator.plan.render import render_variants
-from actuator.plan.schedule import select_by_schedule_policy
-from actuator.plan.selection import ObjectIndex, Selection
+from actuator.plan.selection import Selection, select
 from actuator.plan.tenants.confine import check_decisions, check_releases, confined
 
 
@@ -29,13 +29,14 @@ def make_plan(repo: Repo, renderer: ChartRenderer | None = None) -> Plan:
     """
     diagnostics = Diagnostics(repo.errors)
     unsent = unsent_sources(repo.manifests)
-    clusters, objects = ClusterIndex(repo, diagnostics), _index(repo, unsent)
-    selections, stale = _select(repo, objects, clusters, diagnostics)
+    clusters = ClusterIndex(repo, diagnostics)
+    placements, objects = _compile(repo, unsent, diagnostics)
+    selections, stale = _select(repo, placements, objects, clusters, diagnostics)
     used: set[Manifest] = set(unsent)  # though they are not placed
     chart_files: set[str] = set()
     if any(manifest.is_release for manifest in repo.manifests):
         assert renderer, "a repo with releases needs a renderer"
-        releases = Releases(repo, selections, clusters, renderer)
+        releases = Releases(repo, placements, selections, clusters, renderer)
         selections = releases.expand(diagnostics)
         if repo.settings.tenants:
             check_releases(repo, selections, diagnostics)
@@ -45,7 +46,8 @@ def make_plan(repo: Repo, renderer: ChartRenderer | None = None) -> Plan:
         chart_files = releases.chart_files
     selections = [replace(item, group=_with_namespaces(item.group, objects)) for item in selections]
     selections = _without_rival_namespaces(selections)
-    groups = tuple(group for group in render_variants(repo, selections, clusters, diagnostics) if group.members)
+    groups = render_variants(repo, placements, selections, clusters, diagnostics)
+    groups = tuple(group for group in groups if group.members)
     _refuse_clashes(groups, diagnostics)
     order = plan_order(repo, groups, diagnostics)
     diagnostics.raise_errors()
@@ -64,7 +66,9 @@ def make_plan(repo: Repo, renderer: ChartRenderer | None = None) -> Plan:
         )
     warnings = tuple(sorted(set(diagnostics.warnings)))
     release_files = frozenset({*chart_files, *(manifest.where.file for manifest in used)})
-    return Plan(repo, clusters.by_name, groups, unplaced, tuple(stale), warnings, release_files, order)
+    return Plan(
+        repo, clusters.by_name, tuple(placements), groups, unplaced, tuple(stale), warnings, release_files, order
+    )
 
 
 def charts_asked_for(repo: Repo, renderer: ChartRenderer) -> list[tuple[ChartChoice, Position]]:
@@ -74,27 +78,24 @@ def charts_asked_for(repo: Repo, renderer: ChartRenderer) -> list[tuple[ChartCho
     """
     diagnostics = Diagnostics(repo.errors)
     clusters = ClusterIndex(repo, diagnostics)
-    selections, _ = _select(repo, _index(repo, unsent_sources(repo.manifests)), clusters, diagnostics)
+    placements, objects = _compile(repo, unsent_sources(repo.manifests), diagnostics)
+    selections, _ = _select(repo, placements, objects, clusters, diagnostics)
     diagnostics.raise_errors()
-    return Releases(repo, selections, clusters, renderer).charts()
+    return Releases(repo, placements, selections, clusters, renderer).charts()
 
 
-def _index(repo: Repo, unsent: set[Manifest]) -> ObjectIndex:
-    return ObjectIndex(replace(repo, manifests=tuple(item for item in repo.manifests if item not in unsent)))
+def _compile(repo: Repo, unsent: set[Manifest], diagnostics: Diagnostics) -> tuple[list[Placement], ObjectIndex]:
+    """Return the repo's placements, and the objects that they select from."""
+    objects = ObjectIndex([item for item in repo.manifests if item not in unsent], repo.plurals)
+    placements = compile_annotations(objects.all, diagnostics)
+    return placements + [policy.compile(diagnostics) for policy in repo.policies], objects
 
 
 def _select(
-    repo: Repo, objects: ObjectIndex, clusters: ClusterIndex, diagnostics: Diagnostics
+    repo: Repo, placements: list[Placement], objects: ObjectIndex, clusters: ClusterIndex, diagnostics: Diagnostics
 ) -> tuple[list[Selection], list[Decision]]:
-    """Return the groups on the clusters that their policies and Decisions give them, and the stale Decisions."""
-    # Strongest first: each gets only the objects that those before it left.
-    selections = select_by_annotation(objects, clusters, diagnostics)
-    selections += select_by_schedule_policy(
-        repo.all(SchedulePolicy), _members(selections), objects, clusters, diagnostics
-    )
-    selections += select_by_edge_placement(
-        repo.all(EdgePlacement), _members(selections), objects, clusters, diagnostics
-    )
+    """Return the groups on the clusters that their placements and Decisions give them, and the stale Decisions."""
+    selections = select(placements, objects, clusters, diagnostics)
     if repo.settings.tenants:
         selections = confined(repo, selections, clusters, diagnostics)
         check_decisions(repo, selections, clusters, diagnostics)
@@ -102,10 +103,6 @@ def _select(
 
     decisions, stale = match_decisions(repo.all(Decision), selections, clusters, diagnostics)
     return [apply_decision(item, decisions.get(item.group.id), clusters, diagnostics) for item in selections], stale
-
-
-def _members(selections: list[Selection]) -> set[Manifest]:
-    return {member for selection in selections for member in selection.group.members}
 
 
 def _with_namespaces(group: Group, objects: ObjectIndex) -> Group:

@@ -7,14 +7,14 @@
 Whatever the planner comes to read must be added to the first. Including too much only costs time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from actuator.model import catalog
 from actuator.model.kinds import Decision, Kind
 from actuator.model.objects import AUTOSCALER, CRD, Body, GroupKind, ObjectId
 from actuator.model.plan import Cluster, Group, Plan
 from actuator.model.words import listing
-from actuator.plan.pools import pod_labels
+from actuator.plan.division.pools import pod_labels
 
 
 def placement_inputs(kind: GroupKind, body: Body) -> object:
@@ -81,7 +81,7 @@ def _grounds(decision: Decision) -> object:
     return decision.spec.brain, decision.spec.reason, decision.spec.decided_at
 
 
-def _policy_changes(old: Plan, new: Plan, policies: list[Kind]) -> Iterator[str]:
+def _policy_changes(old: Plan, new: Plan, policies: Iterable[Kind]) -> Iterator[str]:
     for policy in policies:
         before, after = _version_in(old, policy), _version_in(new, policy)
         if before is None or after is None:

@@ -1,22 +1,29 @@
-"""Reads SyncTargets and Locations into clusters, and finds those that a selector matches."""
+"""Reads SyncTargets and Locations into clusters, and finds those that a Placement selects."""
 
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Iterable, Set
+from typing import NamedTuple
 
 from actuator.model import well_known
 from actuator.model.errors import Diagnostics, InvalidValue
-from actuator.model.kinds import Kind, Location, SyncTarget
+from actuator.model.kinds import Location, SyncTarget
 from actuator.model.kinds.own import parse_kube_version
+from actuator.model.kinds.placement import ClusterRule, Placement
 from actuator.model.objects import Labels, dig_map
 from actuator.model.plan import Cluster, NodeShape
 from actuator.model.quantity import Resources, parse_resources
 from actuator.model.repo import Repo
 from actuator.model.selectors import LabelIndex, Selector
+from actuator.model.words import suggest
 
-T = TypeVar("T")
+
+class Destinations(NamedTuple):
+    """The clusters that a Placement selects, without draining ones."""
+
+    tiers: tuple[tuple[str, ...], ...]  # the most preferred first
+    locations: frozenset[str] | None  # through which they are selected, if they are
 
 
 class ClusterIndex:
@@ -43,17 +50,61 @@ class ClusterIndex:
         self.draining = {name for name, cluster in self.by_name.items() if cluster.draining}
         # The clusters that each tenant may use, including draining ones.
         self.of_tenant = {name: self.select(item.cluster_selector) for name, item in repo.settings.tenants.items()}
+        # Many placements have the same selectors, and then share one answer.
+        self._answers: dict[object, tuple[Destinations, list[int]]] = {}
 
-    def select_locations(self, selector: Selector) -> set[str]:
-        """Return the names of the matching Locations."""
-        return self._locations.select(selector)
+    def destinations(self, placement: Placement, diagnostics: Diagnostics) -> Destinations:
+        """Return where a Placement sends its objects, and warn of each selector and name that matches nothing."""
+        rule = placement.clusters
+        # A tenant's placement that shares its objects is confined once the groups are merged: see `tenants/confine.py`.
+        tenant = "" if placement.priority is None else placement.tenant
+        selectors = tuple(selector.model_dump_json() for selector in rule.selectors.values())
+        key = (selectors, rule.needs_all, rule.of_locations, rule.names, rule.preference, tenant)
+        if key not in self._answers:
+            self._answers[key] = self._answer(rule, self.of_tenant.get(tenant, self.by_name.keys()))
+        destinations, unmatched = self._answers[key]
+        for path, selector in (list(rule.selectors.items())[number] for number in unmatched):
+            holder, labels = (
+                ("Location", "their") if rule.of_locations else ("SyncTarget", "their and their Locations'")
+            )
+            diagnostics.warn(
+                placement.where, path, f"{selector} matches no {holder}", f"compare it with {labels} labels"
+            )
+        for name in (name for name in rule.names or () if name not in self.by_name):
+            problem = f"there is no SyncTarget {name}"
+            diagnostics.warn(placement.where, rule.names_path, problem, suggest(name, self.by_name))
+        return destinations
 
-    def at_locations(self, locations: Iterable[str]) -> set[str]:
-        """Return the names of the clusters at these Locations, without draining ones."""
-        return self.all_at_locations(locations) - self.draining
+    def _answer(self, rule: ClusterRule, allowed: Set[str]) -> tuple[Destinations, list[int]]:
+        """Return a rule's destinations, and the numbers of its selectors that match nothing."""
+        index = self._locations if rule.of_locations else self._by_labels
+        matches = [index.select(selector) for selector in rule.selectors.values()]
+        reached = list(map(self._at_locations, matches)) if rule.of_locations else matches
+        selected = (
+            set(allowed).intersection(*reached)
+            if rule.needs_all
+            else {name for names in reached for name in names if name in allowed}
+        )
+        if rule.names is not None:
+            selected &= set(rule.names)
+        locations = frozenset[str]().union(*matches) if rule.of_locations else None
+        destinations = Destinations(self._in_tiers(sorted(selected - self.draining), rule), locations)
+        return destinations, [number for number, names in enumerate(matches) if not names]
 
-    def all_at_locations(self, locations: Iterable[str]) -> set[str]:
-        """Return the names of the clusters at these Locations, including draining ones."""
+    def _in_tiers(self, names: list[str], rule: ClusterRule) -> tuple[tuple[str, ...], ...]:
+        if not rule.preference:
+            return (tuple(names),) if names else ()
+        tiers = defaultdict(list)
+        for name in names:
+            labels = self.by_name[name].labels
+            tiers[tuple(order.values.index(labels[order.key]) for order in rule.preference)].append(name)
+        return tuple(tuple(tiers[rank]) for rank in sorted(tiers))
+
+    def reached_by(self, selector: Selector, rule: ClusterRule) -> set[str]:
+        """Return the clusters that one selector of a rule leads to, including draining ones."""
+        return self._at_locations(self._locations.select(selector)) if rule.of_locations else self.select(selector)
+
+    def _at_locations(self, locations: Iterable[str]) -> set[str]:
         return set().union(*(self._clusters_at[name] for name in locations))
 
     def select(self, selector: Selector) -> set[str]:
@@ -63,18 +114,6 @@ class ClusterIndex:
 
 def _own_labels(target: SyncTarget) -> Labels:
     return {**target.metadata.labels, well_known.NAME: target.name}
-
-
-def read_annotation(
-    item: Kind, key: str, read: Callable[[str], T], default: T, remedy: str, diagnostics: Diagnostics
-) -> T:
-    """Return an annotation's value as `read` parses it, or the default. A value that `read` refuses is an error."""
-    if key in item.annotations:
-        try:
-            return read(item.annotations[key])
-        except (ValueError, TypeError, RecursionError):
-            diagnostics.error(item.where, ("metadata", "annotations", key), "this value is not valid", remedy)
-    return default
 
 
 def _cluster(target: SyncTarget, locations: list[Location], version: str | None, diagnostics: Diagnostics) -> Cluster:
@@ -91,12 +130,12 @@ def _cluster(target: SyncTarget, locations: list[Location], version: str | None,
         contexts=(context,) if context else (target.name, f"kind-{target.name}"),
         draining=well_known.is_set(target.annotations.get(well_known.DRAINING)),
         paused=well_known.is_set(target.annotations.get(well_known.PAUSED)),
-        wave=read_annotation(target, well_known.WAVE, int, 0, 'write a whole number, like "1"', diagnostics),
-        cost=read_annotation(target, well_known.COST, _cost, 1.0, 'write a number from 0 up, like "2.5"', diagnostics),
+        wave=target.read_annotation(well_known.WAVE, int, 0, 'write a whole number, like "1"', diagnostics),
+        cost=target.read_annotation(well_known.COST, _cost, 1.0, 'write a number from 0 up, like "2.5"', diagnostics),
         allocatable=_allocatable(target, diagnostics),
-        node_shapes=read_annotation(target, well_known.NODE_SHAPES, _node_shapes, (), shapes, diagnostics),
-        kube_version=read_annotation(
-            target, well_known.KUBE_VERSION, parse_kube_version, version, 'write it like "1.34"', diagnostics
+        node_shapes=target.read_annotation(well_known.NODE_SHAPES, _node_shapes, (), shapes, diagnostics),
+        kube_version=target.read_annotation(
+            well_known.KUBE_VERSION, parse_kube_version, version, 'write it like "1.34"', diagnostics
         ),
     )
 

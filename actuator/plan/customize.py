@@ -1,23 +1,23 @@
-"""Sets an object's fields for one cluster: KubeStellar's parameters and Customizers, and Nova's overrides."""
+"""Sets an object's fields for one cluster: parameters, Customizers and overrides."""
 
 import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from actuator.model import well_known
 from actuator.model.errors import Diagnostics, FieldPath, InvalidRepo, Position, dotted
-from actuator.model.kinds import Customizer, Location, SchedulePolicy
-from actuator.model.kinds.nova import ResourceOverride
-from actuator.model.objects import Body, Labels, Manifest, api_group_of, dig
-from actuator.model.plan import Cause, Cluster
+from actuator.model.kinds import Customizer, Location
+from actuator.model.kinds.placement import OverrideRule, Placement, PlacementCause, SpreadRule
+from actuator.model.objects import Body, Labels, Manifest, dig
+from actuator.model.plan import Cluster
 from actuator.model.tenants import describe
 from actuator.model.words import listing, suggest
 from actuator.model.workloads import replicas, replicas_field
+from actuator.plan.objects import within_reach
 from actuator.plan.paths import MOST_ADDED_CHARACTERS, BadPath, parse_path, set_path
-from actuator.plan.selection import within_reach
 
 _IDENTITY: list[FieldPath] = [("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")]
 _IDENTITY_ERROR = "an object's identity cannot be changed", "commit a second object instead"
@@ -31,7 +31,8 @@ class Customizers:
     def __init__(self, customizers: list[Customizer]) -> None:
         self._by_name = {f"{item.metadata.namespace}/{item.name}": item for item in customizers}
 
-    def applies_to(self, manifest: Manifest) -> bool:
+    @staticmethod
+    def applies_to(manifest: Manifest) -> bool:
         """Return whether a manifest asks for a Customizer or for parameters."""
         annotations = manifest.annotations
         return bool(annotations) and (_expands(annotations) or any(key in annotations for key in well_known.CUSTOMIZER))
@@ -58,12 +59,12 @@ class Customizers:
         is_offered = not customizer.tenant and customizer.metadata.namespace == manifest.id.namespace
         return is_offered or customizer.tenant == manifest.tenant
 
-    def apply(self, manifest: Manifest, locations: Sequence[Location], causes: list[Cause]) -> Manifest:
+    def apply(self, manifest: Manifest, locations: Sequence[Location], causes: list[PlacementCause]) -> Manifest:
         """Return the manifest expanded and customized for these Locations, adding to `causes`. Raises InvalidRepo."""
         customizer = self.find(manifest)
         if _expands(manifest.annotations):
             manifest = replace(manifest, body=_Parameters(locations, manifest.where).expand(manifest.body, ()))
-            causes += [Cause(f"parameters come from {location}", location.where) for location in locations]
+            causes += [PlacementCause(f"parameters come from {location}", location.where) for location in locations]
         if customizer is None:
             return manifest
         where = customizer.where
@@ -80,7 +81,7 @@ class Customizers:
             if not texts["path"].startswith("$"):
                 raise InvalidRepo(where.diagnostic((*field, "path"), "it is not a JSONPath", "start it with $"))
             manifest = _set_field(manifest, texts["path"], value, where, (*field, "path"), keep_type=False)
-            causes.append(Cause(f"{customizer} sets {texts['path']}", where, field, texts["path"]))
+            causes.append(PlacementCause(f"{customizer} sets {texts['path']}", where, field, texts["path"]))
         return manifest
 
 
@@ -140,70 +141,53 @@ _FORBIDDEN = {"spec.replicas": _REPLICAS_ERROR, "spec.parallelism": _REPLICAS_ER
 )
 
 
-class _Rule(NamedTuple):
-    value: str
-    resource: ResourceOverride
-    path: FieldPath
-
-
 class Overrides:
-    """One SchedulePolicy's overrides, matched to the manifests that they name."""
+    """One Placement's overrides, matched to the manifests that they name."""
 
-    def __init__(self, policy: SchedulePolicy, manifests: Iterable[Manifest], diagnostics: Diagnostics) -> None:
-        self._where = policy.where
-        self._rules: dict[Manifest, dict[str, list[_Rule]]] = {}
-        constraints = policy.spec.spread_constraints
-        self._key = constraints.topology_key if constraints else ""
-        if constraints is None or not constraints.overrides:
-            return
+    def __init__(
+        self, placement: Placement, spread: SpreadRule, manifests: Iterable[Manifest], diagnostics: Diagnostics
+    ) -> None:
+        self._where, self._key = placement.where, spread.topology_key
+        self._rules: dict[Manifest, dict[str, list[OverrideRule]]] = {}
         by_name = defaultdict(list)
-        for manifest in within_reach(policy, set(manifests)):
+        for manifest in within_reach(placement, set(manifests)):
             by_name[manifest.id.group_kind, manifest.id.name].append(manifest)
-        for i, override in enumerate(constraints.overrides):
-            for j, resource in enumerate(override.resources):
-                path = ("spec", "spreadConstraints", "overrides", i, "resources", j)
-                rule = _Rule(override.topology_value, resource, path)
-                named = by_name[(api_group_of(resource.api_version), resource.kind), resource.name]
-                if self._is_allowed(rule, diagnostics):
-                    self._match(rule, named, diagnostics)
+        for rule in spread.overrides:
+            if self._is_allowed(rule, diagnostics):
+                self._match(rule, by_name[rule.group_kind, rule.name], diagnostics)
 
-    def _is_allowed(self, rule: _Rule, diagnostics: Diagnostics) -> bool:
+    def _is_allowed(self, rule: OverrideRule, diagnostics: Diagnostics) -> bool:
         before = len(diagnostics.errors)
-        for number, field in enumerate(rule.resource.override):
-            path = (*rule.path, "override", number, "fieldPath")
-            if field.field_path in _FORBIDDEN:
-                diagnostics.error(self._where, path, *_FORBIDDEN[field.field_path])
+        for field in rule.fields:
+            if field.target in _FORBIDDEN:
+                diagnostics.error(self._where, field.target_path, *_FORBIDDEN[field.target])
             try:
-                parse_path(field.field_path)
+                parse_path(field.target)
             except BadPath as error:
-                diagnostics.error(self._where, path, str(error), "write it like spec.containers[0].image")
+                diagnostics.error(self._where, field.target_path, str(error), "write it like spec.containers[0].image")
         return len(diagnostics.errors) == before
 
-    def _match(self, rule: _Rule, named: list[Manifest], diagnostics: Diagnostics) -> None:
-        resource = rule.resource
-        found = [m for m in named if not m.id.namespace or resource.namespace in ("", m.id.namespace)]
+    def _match(self, rule: OverrideRule, named: list[Manifest], diagnostics: Diagnostics) -> None:
+        found = [m for m in named if not m.id.namespace or rule.namespace in ("", m.id.namespace)]
         for manifest in found:
-            self._rules.setdefault(manifest, {}).setdefault(rule.value, []).append(rule)
+            self._rules.setdefault(manifest, {}).setdefault(rule.topology_value, []).append(rule)
         if not found:
-            problem = f"this policy places no {resource.kind} {resource.name}"
+            problem = f"this policy places no {rule.group_kind[1]} {rule.name}"
             diagnostics.warn(self._where, rule.path, problem, "check its kind, apiVersion, name and namespace")
 
     def applies_to(self, member: Manifest) -> bool:
         """Return whether any override names this manifest."""
         return member in self._rules
 
-    def apply(self, member: Manifest, manifest: Manifest, cluster: Cluster, causes: list[Cause]) -> Manifest:
+    def apply(self, member: Manifest, manifest: Manifest, cluster: Cluster, causes: list[PlacementCause]) -> Manifest:
         """Return `manifest`, the member as rendered so far, with a cluster's overrides. Raises InvalidRepo."""
         for rule in self._rules.get(member, {}).get(cluster.labels.get(self._key, ""), ()):
-            for number, field in enumerate(rule.resource.override):
-                path = (*rule.path, "override", number)
-                edited = _set_field(
-                    manifest, field.field_path, field.value.static_value, self._where, path, keep_type=True
-                )
+            for field in rule.fields:
+                edited = _set_field(manifest, field.target, field.value, self._where, field.path, keep_type=True)
                 if replicas_field(manifest) and replicas(edited) != replicas(manifest):
-                    raise InvalidRepo(self._where.diagnostic(path, *_REPLICAS_ERROR))
+                    raise InvalidRepo(self._where.diagnostic(field.path, *_REPLICAS_ERROR))
                 manifest = edited
-                causes.append(Cause(f"an override sets {field.field_path}", self._where, path, field.field_path))
+                causes.append(PlacementCause(f"an override sets {field.target}", self._where, field.path, field.target))
         return manifest
 
 

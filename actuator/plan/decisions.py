@@ -4,40 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from actuator.model import well_known
 from actuator.model.errors import Diagnostics, Position
-from actuator.model.kinds import Decision, Kind
-from actuator.model.plan import Cause, Group, GroupId, Targeting
+from actuator.model.kinds import Decision
+from actuator.model.kinds.placement import PlacementCause
+from actuator.model.plan import Group, GroupId, Targeting
 from actuator.model.words import counted, listing, suggest
-from actuator.plan.clusters import ClusterIndex, read_annotation
+from actuator.plan.clusters import ClusterIndex
+from actuator.plan.division.spread import ClusterSpread
 from actuator.plan.selection import Selection
-from actuator.plan.spread import Spread
-
-_ANNOTATIONS = ("metadata", "annotations")
-
-
-def read_targeting(policy: Kind, diagnostics: Diagnostics) -> Targeting | None:
-    """Return what a policy's annotations ask for, or None where each of its groups goes to one cluster."""
-    remedy = 'write "one", or a number of copies like "2"'
-    copies = read_annotation(policy, well_known.PICK, _parse_pick, 1, remedy, diagnostics)
-    spread_by = policy.annotations.get(well_known.SPREAD_BY, "")
-    if well_known.DIVIDE in policy.annotations and well_known.PICK in policy.annotations:
-        problem = f"it cannot go with {well_known.PICK}, which asks for full copies"
-        diagnostics.error(policy.where, (*_ANNOTATIONS, well_known.DIVIDE), problem, "remove one of them")
-    if spread_by and copies == 1:
-        remedy = f'add {well_known.PICK}: "2", or remove it'
-        diagnostics.error(policy.where, (*_ANNOTATIONS, well_known.SPREAD_BY), "there are no copies to spread", remedy)
-    if well_known.DIVIDE in policy.annotations:
-        return Targeting()
-    return Targeting(copies, spread_by) if copies > 1 else None
-
-
-def _parse_pick(text: str) -> int:
-    if text == "one":
-        return 1
-    if not (text.isascii() and text.isdigit() and int(text)):
-        raise ValueError(text)
-    return int(text)
 
 
 def match_decisions(
@@ -104,8 +78,8 @@ def as_last_decided(selection: Selection) -> Selection | None:
     return replace(selection, group=group, spread=_by_weights(decision.where, weights))
 
 
-def _by_weights(where: Position, weights: dict[str, int]) -> Spread:
-    return Spread(where, True, {name: [name] for name in weights}, weights)
+def _by_weights(where: Position, weights: dict[str, int]) -> ClusterSpread:
+    return ClusterSpread(where, True, {name: [name] for name in weights}, weights)
 
 
 def _decided(group: Group, clusters: ClusterIndex) -> Group:
@@ -148,7 +122,7 @@ def _check_copies(group: Group, targeting: Targeting, clusters: ClusterIndex, di
 
 
 def _with_decided_split(
-    selection: Selection, spread: Spread, decision: Decision | None, diagnostics: Diagnostics
+    selection: Selection, spread: ClusterSpread, decision: Decision | None, diagnostics: Diagnostics
 ) -> Selection:
     """Return a group that its policy divides, by the weights of its Decision if it has one that is still valid."""
     group = selection.group
@@ -163,18 +137,22 @@ def _with_decided_split(
     return replace(selection, group=replace(group, decision=decision, targeting=Targeting(split=spread.divide)))
 
 
-def explain_decision(group: Group) -> Iterator[Cause]:
+def explain_decision(group: Group) -> Iterator[PlacementCause]:
     """Yield how `apply_decision` chose a group's clusters, if it did."""
     if len(group.all_candidates) == 1:
-        yield Cause(f"{group.all_candidates[0]} is the only candidate, so no Decision is needed", group.where)
+        yield PlacementCause(f"{group.all_candidates[0]} is the only candidate, so no Decision is needed", group.where)
     elif decision := group.decision:
         spec = decision.spec
         by = f" by {spec.brain}" if spec.brain else ""
         verb = "pins it to" if spec.pinned else "chooses"
         reason = f": {spec.reason}" if spec.reason else ""
-        yield Cause(f"{decision}{by} {verb} {spec.describe()}{reason}", decision.where, decision.targets_path)
+        yield PlacementCause(f"{decision}{by} {verb} {spec.describe()}{reason}", decision.where, decision.targets_path)
         for number, item in enumerate(spec.avoid):
             until = f" until {item.until:%Y-%m-%d %H:%M %Z}" if item.until else ""
-            yield Cause(f"brains avoid {item.name}{until}: {item.reason}", decision.where, ("spec", "avoid", number))
+            yield PlacementCause(
+                f"brains avoid {item.name}{until}: {item.reason}", decision.where, ("spec", "avoid", number)
+            )
     elif group.candidates and group.clusters:
-        yield Cause("its policy picks as many copies as it has candidates, so no Decision is needed", group.where)
+        yield PlacementCause(
+            "its policy picks as many copies as it has candidates, so no Decision is needed", group.where
+        )

@@ -12,7 +12,7 @@ from actuator.model.objects import Manifest, digest
 from actuator.model.plan import Plan
 from actuator.model.workloads import is_stateful, replicas
 from actuator.plan.changes import files_with_variants, placement_inputs
-from actuator.plan.counts import DISRUPTION_BUDGET
+from actuator.plan.division.counts import DISRUPTION_BUDGET
 
 
 def plan_after_edits(plan: Plan, files: set[str], edits: Mapping[Manifest, Manifest]) -> Plan | None:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from actuator.model import hooks
 from actuator.model.errors import Diagnostics, Position
 from actuator.model.helm import HELM_RELEASE, dependencies_of, release_app
+from actuator.model.kinds.placement import PlacementCause
 from actuator.model.objects import Manifest, dig
-from actuator.model.plan import AppOrder, Cause, Group, Order
+from actuator.model.plan import AppOrder, Group, Order
 from actuator.model.repo import Repo
 from actuator.model.words import suggest
 
@@ -142,7 +143,7 @@ def _order(contents: _Contents, of_sources: list[_Dependency], cluster: str, dia
     }
 
 
-def explain_order(members: Iterable[Manifest], order: Order, cluster: str) -> Iterator[Cause]:
+def explain_order(members: Iterable[Manifest], order: Order, cluster: str) -> Iterator[PlacementCause]:
     """Say what these objects wait for on a cluster."""
     first_of_app: dict[str, Manifest] = {}
     for member in members:
@@ -151,10 +152,12 @@ def explain_order(members: Iterable[Manifest], order: Order, cluster: str) -> It
         if member.hook:
             events = ", ".join(hooks.hook_events(member.annotations))
             use = f"runs as a hook of {member.app}" if member.hook.ever_runs else "is a hook that is never applied"
-            yield Cause(f"{member.id} {use} ({events})", member.where, ("metadata", "annotations"))
+            yield PlacementCause(f"{member.id} {use} ({events})", member.where, ("metadata", "annotations"))
         elif wave:
             path = ("metadata", "annotations", hooks.SYNC_WAVE)
-            yield Cause(f"{member.id} is in sync wave {wave} of {member.app}", member.where, path)
+            yield PlacementCause(f"{member.id} is in sync wave {wave} of {member.app}", member.where, path)
     for app, member in first_of_app.items():
         if depends_on := order.get(app, AppOrder()).depends_on:
-            yield Cause(f"on {cluster}, {app} changes only while {', '.join(depends_on)} is healthy", member.where)
+            yield PlacementCause(
+                f"on {cluster}, {app} changes only while {', '.join(depends_on)} is healthy", member.where
+            )

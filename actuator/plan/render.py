@@ -4,30 +4,38 @@ Most members need none of it, and stay one object that all their clusters share.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from actuator.model import well_known
 from actuator.model.errors import Diagnostics, InvalidRepo
-from actuator.model.kinds import Customizer, PlacementPolicy, SchedulePolicy
-from actuator.model.kinds.flux import SOURCE_GROUP
-from actuator.model.objects import AUTOSCALER, Manifest
-from actuator.model.plan import Cause, Cluster, Group, Variant
+from actuator.model.helm import release_app
+from actuator.model.kinds import Customizer
+from actuator.model.kinds.placement import Placement, PlacementCause
+from actuator.model.objects import AUTOSCALER, Manifest, put
+from actuator.model.plan import Cluster, Group, Variant
 from actuator.model.repo import Repo
 from actuator.model.workloads import replicas, scale_target
 from actuator.plan.clusters import ClusterIndex
-from actuator.plan.counts import count_warnings
 from actuator.plan.customize import Customizers, Overrides
 from actuator.plan.decisions import as_last_decided
-from actuator.plan.pools import PoolPolicies, split
-from actuator.plan.selection import Selection
-from actuator.plan.spread import Size, SizeIndex, Spread, resized
+from actuator.plan.division.counts import count_warnings
+from actuator.plan.division.pools import PoolPolicies, split
+from actuator.plan.division.sizes import Scale, ScaleIndex, resized
+from actuator.plan.division.spread import ClusterSpread
+from actuator.plan.helm.flux import SOURCE_GROUP
+from actuator.plan.selection import CreateOnly, Selection
 
 
 def render_variants(
-    repo: Repo, selections: list[Selection], clusters: ClusterIndex, diagnostics: Diagnostics
+    repo: Repo,
+    placements: Sequence[Placement],
+    selections: list[Selection],
+    clusters: ClusterIndex,
+    diagnostics: Diagnostics,
 ) -> tuple[Group, ...]:
     """Return the group of each selection, with the variants of those members that differ among clusters."""
-    renderer = _Renderer(repo, selections, clusters, diagnostics)
+    renderer = _Renderer(repo, placements, selections, clusters, diagnostics)
     groups = tuple(renderer.with_variants(selection) for selection in selections)
     if not diagnostics.errors:
         # For all groups at once, because a count in one group can depend on the replicas in another.
@@ -35,7 +43,9 @@ def render_variants(
     last = [as_last_decided(selection) for selection in selections]
     if not any(last):
         return groups
-    quiet = _Renderer(repo, selections, clusters, Diagnostics())  # an outdated Decision makes no repo invalid
+    quiet = _Renderer(
+        repo, placements, selections, clusters, Diagnostics()
+    )  # an outdated Decision makes no repo invalid
     return tuple(
         replace(group, last_variants=quiet.with_variants(selection).variants) if selection else group
         for group, selection in zip(groups, last, strict=True)
@@ -45,22 +55,25 @@ def render_variants(
 class Customizing:
     """Applies parameters, Customizers and overrides: all that can change a release before it is rendered."""
 
-    def __init__(self, repo: Repo, selections: list[Selection], diagnostics: Diagnostics) -> None:
+    def __init__(
+        self, repo: Repo, placements: Sequence[Placement], selections: list[Selection], diagnostics: Diagnostics
+    ) -> None:
         self.customizers = Customizers(repo.all(Customizer))
-        manifests_of: dict[str, dict[Manifest, None]] = defaultdict(dict)
+        spreads = {item: item.spread for item in placements if item.spread and item.spread.overrides}
+        manifests_of: dict[Placement, dict[Manifest, None]] = defaultdict(dict)
         sources = [manifest for manifest in repo.manifests if manifest.id.api_group == SOURCE_GROUP]
-        for selection in selections:
-            if selection.spread and selection.spread.policy:
-                group = selection.group
-                manifests = manifests_of[group.id.policy]
-                manifests |= dict.fromkeys((*group.members, *group.namespaces, *group.releases))
-                if group.releases or any(member.is_release for member in group.members):
-                    manifests |= dict.fromkeys(sources)  # which are not placed, but hold a chart's version
-        self._overrides = {p.name: Overrides(p, manifests_of[p.name], diagnostics) for p in repo.all(SchedulePolicy)}
+        for group in (selection.group for selection in selections if selection.group.placements[0] in spreads):
+            manifests = manifests_of[group.placements[0]]
+            manifests |= dict.fromkeys((*group.members, *group.namespaces, *group.releases))
+            if group.releases or any(member.is_release for member in group.members):
+                manifests |= dict.fromkeys(sources)  # which are not placed, but hold a chart's version
+        self._overrides = {
+            item: Overrides(item, rule, manifests_of[item], diagnostics) for item, rule in spreads.items()
+        }
 
     def _overrides_of(self, selection: Selection) -> Overrides | None:
-        if selection.spread and selection.spread.policy:
-            return self._overrides[selection.spread.policy.name]
+        if selection.spread and selection.spread.is_of_policy:
+            return self._overrides.get(selection.group.placements[0])
         return None
 
     def applies_to(self, member: Manifest, selection: Selection) -> bool:
@@ -70,7 +83,7 @@ class Customizing:
 
     def apply(self, member: Manifest, manifest: Manifest, selection: Selection, cluster: Cluster) -> Variant:
         """Return `manifest`, which is the member or a chart's form of it, changed for a cluster. Raises InvalidRepo."""
-        causes: list[Cause] = []
+        causes: list[PlacementCause] = []
         locations = [
             item for item in cluster.locations if selection.locations is None or item.name in selection.locations
         ]
@@ -84,19 +97,20 @@ class _Renderer:
     """Makes each cluster's variants of a selection's members."""
 
     def __init__(
-        self, repo: Repo, selections: list[Selection], clusters: ClusterIndex, diagnostics: Diagnostics
+        self,
+        repo: Repo,
+        placements: Sequence[Placement],
+        selections: list[Selection],
+        clusters: ClusterIndex,
+        diagnostics: Diagnostics,
     ) -> None:
         self._clusters, self._diagnostics = clusters, diagnostics
         placed = dict.fromkeys(member for selection in selections for member in selection.group.members)
-        self._customizing = Customizing(repo, selections, diagnostics)
-        self._pools = PoolPolicies(repo.all(PlacementPolicy))
-        self._sizes = SizeIndex(placed)
+        self._customizing = Customizing(repo, placements, selections, diagnostics)
+        self._pools = PoolPolicies(placements)
+        self._sizes = ScaleIndex(placed)
         self._rendered = {member: forms for item in selections for member, forms in item.group.rendered.items()}
-        used = {id(policy) for manifest in placed for policy in self._pools.matching(manifest)}
-        for policy in repo.all(PlacementPolicy):
-            if id(policy) not in used:
-                problem = f"it matches no pod template in namespace {policy.metadata.namespace}"
-                diagnostics.warn(policy.where, ("spec", "podSelector"), problem, "check its labels and namespace")
+        diagnostics.warnings += self._pools.unmatched_warnings(placed)
 
     def with_variants(self, selection: Selection) -> Group:
         """Return a selection's group with its variants. Errors go to the diagnostics."""
@@ -109,11 +123,11 @@ class _Renderer:
                 self._diagnostics.errors += error.errors
         return replace(group, variants=variants) if variants else group
 
-    def _division(self, selection: Selection, member: Manifest) -> Spread | None:
+    def _division(self, selection: Selection, member: Manifest) -> ClusterSpread | None:
         """Return the spread that divides a member's replicas, or None if the member is copied whole."""
         spread, forms = selection.spread, selection.group.rendered.get(member)
         if spread and spread.divides and replicas(member) is not None and not member.hook:
-            if spread.policy is None and self._sizes.workload(member) not in selection.group.members:
+            if not spread.is_of_policy and self._sizes.workload(member) not in selection.group.members:
                 return None  # an autoscaler that came along for another group's workload
             return spread if forms is None else spread.among(forms)
         return None
@@ -123,6 +137,7 @@ class _Renderer:
             member in selection.group.rendered
             or self._customizing.applies_to(member, selection)
             or self._division(selection, member)
+            or _create_only(selection, member)
             or self._pools.matching(self._sizes.workload(member))
         )
 
@@ -152,14 +167,14 @@ class _Renderer:
         """Return a member as its chart renders it for a cluster, if at all."""
         return self._rendered[member].get(cluster) if member in self._rendered else member
 
-    def _size_on(self, cluster: str, manifest: Manifest) -> Size | None:
+    def _size_on(self, cluster: str, manifest: Manifest) -> Scale | None:
         """Return a manifest's size, with its autoscaler as a cluster has that."""
         autoscaler = self._sizes.autoscaler(manifest)
         if autoscaler not in self._rendered or autoscaler is None:
             return self._sizes.size(manifest)
-        return SizeIndex(filter(None, [self._form(autoscaler, cluster)])).size(manifest)
+        return ScaleIndex(filter(None, [self._form(autoscaler, cluster)])).size(manifest)
 
-    def _divide(self, spread: Spread, member: Manifest) -> dict[str, Size]:
+    def _divide(self, spread: ClusterSpread, member: Manifest) -> dict[str, Scale]:
         # One seed for a workload and its autoscaler, so that both round the same way.
         seed = str(scale_target(member.body) if member.id.group_kind == AUTOSCALER else member.id)
         totals = {self._size_on(name, self._form(member, name) or member) for name in spread.clusters}
@@ -168,10 +183,10 @@ class _Renderer:
             remedy = "give every cluster the values for the total, and share it out with percentageSplit"
             raise InvalidRepo(member.where.diagnostic((), problem, remedy))
         parts = [spread.divide(count, seed) for total in totals for count in total or ()]
-        return {name: Size(*(part[name] for part in parts)) for name in spread.clusters}
+        return {name: Scale(*(part[name] for part in parts)) for name in spread.clusters}
 
     def _render_for(
-        self, cluster: Cluster, selection: Selection, member: Manifest, size: Size | None, shares: dict[str, int]
+        self, cluster: Cluster, selection: Selection, member: Manifest, size: Scale | None, shares: dict[str, int]
     ) -> tuple[Variant, ...]:
         """Return what one cluster gets of a member: one object, two if it is split, or none. Raises InvalidRepo."""
         forms = selection.group.rendered.get(member)
@@ -181,9 +196,23 @@ class _Renderer:
             if (share := resized(manifest, size)) is None:
                 return ()
             manifest = share
-            causes.append(Cause(f"its share is {size.count(member)} of {sum(shares.values())}", selection.spread.where))
+            causes.append(
+                PlacementCause(f"its share is {size.count(member)} of {sum(shares.values())}", selection.spread.where)
+            )
+        if (create_only := _create_only(selection, member)) and cluster.name not in create_only.except_on:
+            body = put(manifest.body, ("metadata", "annotations", well_known.CREATE_ONLY), "false")
+            manifest = replace(manifest, body=body)
+            causes.append(PlacementCause("it is created if it is missing, and never changed", create_only.where))
         variant = Variant(manifest, shares, tuple(causes))
         workload = self._form(self._sizes.workload(member), cluster.name) or member
         if policies := self._pools.matching(workload):
             return split(variant, workload, size or self._size_on(cluster.name, manifest), policies[0])
         return (variant,)
+
+
+def _create_only(selection: Selection, member: Manifest) -> CreateOnly | None:
+    """Return where a member is only to be created, if anywhere. A chart's objects follow their release."""
+    if not selection.create_only:
+        return None
+    releases = (release for release in selection.group.releases if release_app(release.id) == member.app)
+    return selection.create_only.get(next(releases, member))

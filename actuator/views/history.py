@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from actuator.audit.history import Event, Placement
+from actuator.audit.history import Event, Whereabouts
 from actuator.model.objects import Body
 from actuator.model.words import counted, listing
 from actuator.views.as_json import object_json
@@ -14,7 +14,7 @@ CAVEAT = "This is what git ordered; it is not proof of what ran."
 _MOST_INVALID_ROWS = 3
 
 
-def _place(placement: Placement, most: int) -> str:
+def _place(placement: Whereabouts, most: int) -> str:
     clusters, shares, pending = placement
     names = [f"{name} ({share})" for name, share in zip(clusters, shares, strict=False)]
     place = listing(names or clusters, most)

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from actuator.audit.history import History
+from actuator.audit.history import HistoryWalk
 from actuator.snapshot import Snapshots
 from actuator.source.checkout import open_checkout
 from tests.support.files import NEVER_READY, config_map, config_maps, decision, deployment, divide, edge, fleet
@@ -74,7 +74,7 @@ def test_history_over_1000_commits_costs_what_changed(repo):
     subprocess.run(["git", "fast-import", "--quiet"], cwd=repo.folder, input=stream.encode(), check=True)
     checkout = open_checkout(str(repo.folder))
     snapshots = Snapshots(checkout)
-    history = History(snapshots)
+    history = HistoryWalk(snapshots)
     assert len(history.events(checkout.head())) == 11
     assert history.plans_made == 12
     assert snapshots.loader.files_parsed <= 52 + 1000

@@ -1,9 +1,10 @@
 """The kinds that steer placement."""
 
-from actuator.model.kinds.azure import PlacementPolicy
 from actuator.model.kinds.base import Kind
-from actuator.model.kinds.kubestellar import Customizer, EdgePlacement, Location, SyncTarget
-from actuator.model.kinds.nova import SchedulePolicy
+from actuator.model.kinds.dialects import DIALECTS
+from actuator.model.kinds.dialects.edge import EdgePlacement
+from actuator.model.kinds.dialects.schedule import SchedulePolicy
+from actuator.model.kinds.kubestellar import Customizer, Location, SyncTarget
 from actuator.model.kinds.own import Approval, Decision, Settings
 from actuator.model.objects import api_group_of
 
@@ -16,15 +17,12 @@ __all__ = [
     "EdgePlacement",
     "Kind",
     "Location",
-    "PlacementPolicy",
     "SchedulePolicy",
     "Settings",
     "SyncTarget",
 ]
 
-KINDS: dict[str, type[Kind]] = {
-    kind.__name__: kind
-    for kind in (Approval, Customizer, Decision, EdgePlacement, Location, PlacementPolicy, SchedulePolicy, SyncTarget)
-}
+_ALL: tuple[type[Kind], ...] = (Approval, Customizer, Decision, Location, SyncTarget, *DIALECTS)
+KINDS = dict(sorted((kind.__name__, kind) for kind in _ALL))
 
 API_GROUPS = frozenset(api_group_of(version) for kind in KINDS.values() for version in kind.api_versions)

@@ -1,13 +1,16 @@
 """What all the kinds that steer placement have in common."""
 
-from typing import Annotated, Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import Field, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
-from actuator.model.errors import FieldPath, Position
+from actuator.model.errors import Diagnostics, FieldPath, Position
 from actuator.model.objects import Labels
 from actuator.model.spec import Spec
+
+T = TypeVar("T")
 
 # Names end up in file names and git refs, so Kubernetes' own rule for them is enforced.
 Name = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
@@ -55,6 +58,17 @@ class Kind(Spec):
     @property
     def annotations(self) -> Labels:
         return self.metadata.annotations
+
+    def read_annotation(
+        self, key: str, read: Callable[[str], T], default: T, remedy: str, diagnostics: Diagnostics
+    ) -> T:
+        """Return an annotation's value as `read` parses it, or the default. A value that `read` refuses is an error."""
+        if key in self.annotations:
+            try:
+                return read(self.annotations[key])
+            except (ValueError, TypeError, RecursionError):
+                diagnostics.error(self.where, ("metadata", "annotations", key), "this value is not valid", remedy)
+        return default
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"

@@ -1,4 +1,4 @@
-"""The kinds of kcp and KubeStellar, up to KubeStellar v0.15."""
+"""Clusters, Locations and Customizers, as kcp and KubeStellar wrote them up to KubeStellar v0.15."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from actuator.model.objects import Labels
 from actuator.model.selectors import Selector
 from actuator.model.spec import Spec
 
-_EDGE = ("edge.kubestellar.io/v2alpha1", "edge.kubestellar.io/v1alpha1", "edge.kcp.io/v1alpha1")
+EDGE_VERSIONS = ("edge.kubestellar.io/v2alpha1", "edge.kubestellar.io/v1alpha1", "edge.kcp.io/v1alpha1")
 _KCP_SCHEDULING = ("scheduling.kcp.io/v1alpha1", "scheduling.kcp.dev/v1alpha1")
 
 
@@ -27,7 +27,7 @@ class SyncTargetSpec(Spec):
 class SyncTarget(Kind):
     """One cluster."""
 
-    api_versions = (*_EDGE, "workload.kcp.io/v1alpha1", "workload.kcp.dev/v1alpha1")
+    api_versions = (*EDGE_VERSIONS, "workload.kcp.io/v1alpha1", "workload.kcp.dev/v1alpha1")
     inert_fields = (("spec", "cells"), ("spec", "supportedAPIExports"))
 
     spec: SyncTargetSpec = Field(default_factory=SyncTargetSpec)
@@ -46,7 +46,7 @@ class LocationSpec(Spec):
 class Location(Kind):
     """A labelled set of clusters."""
 
-    api_versions = (*_EDGE, *_KCP_SCHEDULING)
+    api_versions = (*EDGE_VERSIONS, *_KCP_SCHEDULING)
 
     spec: LocationSpec = Field(default_factory=LocationSpec)
 
@@ -61,55 +61,6 @@ class Location(Kind):
         return self.spec.instance_selector
 
 
-class NonNamespacedObjects(Spec):
-    """Cluster-scoped objects with one of these names, or that match one of these selectors."""
-
-    api_group: str = ""
-    resources: tuple[str, ...]
-    resource_names: tuple[str, ...] = ()
-    label_selectors: tuple[Selector, ...] = ()
-
-
-class Downsync(Spec):
-    """Objects that pass every field given."""
-
-    api_group: str | None = None
-    resources: tuple[str, ...] = ()
-    namespaces: tuple[str, ...] = ()
-    namespace_selectors: tuple[Selector, ...] = ()
-    object_names: tuple[str, ...] = ()
-    label_selectors: tuple[Selector, ...] = ()
-
-
-class EdgePlacementSpec(Spec):
-    """Which objects go to which Locations."""
-
-    location_selectors: tuple[Selector, ...] = ()
-    """Locations that match any of these."""
-    namespace_selector: Selector | None = None
-    """Everything in the namespaces that match."""
-    non_namespaced_objects: tuple[NonNamespacedObjects, ...] = ()
-    downsync: tuple[Downsync, ...] | None = None
-    """Objects that match any of these."""
-    upsync: Any = None
-    want_singleton_reported_state: StrictBool = False
-
-
-class EdgePlacement(Kind):
-    """Sends the selected objects to every cluster of the selected Locations."""
-
-    api_versions = _EDGE
-    inert_fields = (("spec", "upsync"), ("spec", "wantSingletonReportedState"))
-
-    spec: EdgePlacementSpec = Field(default_factory=EdgePlacementSpec)
-
-    @property
-    def namespace_selector(self) -> Selector | None:
-        """Return the selector of whole namespaces. In the v1alpha1 form an absent one selects them all."""
-        older_form = self.api_version.endswith("/v1alpha1") and self.spec.downsync is None
-        return self.spec.namespace_selector or (Selector() if older_form else None)
-
-
 class Replacement(Spec):
     """One field to set."""
 
@@ -122,7 +73,7 @@ class Replacement(Spec):
 class Customizer(Kind):
     """Changes the objects that name it, for each Location."""
 
-    api_versions = _EDGE
+    api_versions = EDGE_VERSIONS
     namespaced = True
 
     replacements: tuple[Replacement, ...] = ()

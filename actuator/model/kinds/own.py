@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 from datetime import datetime
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AwareDatetime, Field, StrictBool, StrictInt, field_validator, model_validator
 
@@ -13,6 +13,7 @@ from actuator.model.errors import FieldPath, InvalidValue
 from actuator.model.health import HealthRules
 from actuator.model.ignore import IgnoreRule
 from actuator.model.kinds.base import Kind, Name
+from actuator.model.kinds.dialects import DIALECTS
 from actuator.model.objects import Labels
 from actuator.model.spec import Spec
 from actuator.model.tenants import Tenancy, Tenant, TenantName
@@ -21,6 +22,11 @@ SETTINGS_FILE = "actuator.yaml"
 DECISIONS = "decisions"
 
 HelmMode = Literal["render", "send"]
+
+if TYPE_CHECKING:
+    PolicyKind = str
+else:
+    PolicyKind = Literal[tuple(dialect.__name__ for dialect in DIALECTS if dialect.has_groups)]
 
 
 def parse_kube_version(text: str) -> str:
@@ -33,7 +39,7 @@ def parse_kube_version(text: str) -> str:
 class PolicyRef(Spec):
     """The policy that a group belongs to."""
 
-    kind: Literal["SchedulePolicy", "EdgePlacement"]
+    kind: PolicyKind
     name: str
 
 

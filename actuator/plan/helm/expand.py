@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from actuator.model.errors import Diagnostic, Diagnostics, InvalidRepo, Position
 from actuator.model.helm import DEFAULT_KUBE_VERSION, ChartChoice, ChartRenderer, RenderRequest
-from actuator.model.kinds.flux import SOURCE_GROUP
+from actuator.model.kinds.placement import Placement
 from actuator.model.objects import Manifest, ObjectId, digest
 from actuator.model.plan import Group, Variant
 from actuator.model.repo import Repo
@@ -14,6 +14,7 @@ from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import is_stateful
 from actuator.plan.clusters import ClusterIndex
 from actuator.plan.helm.capabilities import Capabilities
+from actuator.plan.helm.flux import SOURCE_GROUP
 from actuator.plan.helm.output import finish
 from actuator.plan.helm.requests import Server, make_request, read_release
 from actuator.plan.helm.sources import ChartFinder, sources_named_by
@@ -58,10 +59,16 @@ class Releases:
     """The placed releases of one repo."""
 
     def __init__(
-        self, repo: Repo, selections: list[Selection], clusters: ClusterIndex, renderer: ChartRenderer
+        self,
+        repo: Repo,
+        placements: Sequence[Placement],
+        selections: list[Selection],
+        clusters: ClusterIndex,
+        renderer: ChartRenderer,
     ) -> None:
         self._repo, self._selections, self._clusters, self._renderer = repo, selections, clusters, renderer
-        self._customizing = Customizing(repo, selections, Diagnostics())  # rendering the variants reports its faults
+        # Rendering the variants reports the faults.
+        self._customizing = Customizing(repo, placements, selections, Diagnostics())
         self._by_id: dict[ObjectId, list[Manifest]] = defaultdict(list)
         for manifest in repo.manifests:
             self._by_id[manifest.id].append(manifest)

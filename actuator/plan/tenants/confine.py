@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from actuator.model.errors import Diagnostic, Diagnostics, InvalidRepo
 from actuator.model.helm import dependencies_of
-from actuator.model.kinds import Decision, EdgePlacement, SchedulePolicy
+from actuator.model.kinds import Decision
 from actuator.model.objects import Manifest
 from actuator.model.plan import Group
 from actuator.model.repo import Repo
@@ -92,7 +92,7 @@ def check_decisions(repo: Repo, selections: list[Selection], clusters: ClusterIn
 
     A Decision of the platform's that leaves a tenant's clusters is only outdated, so that `decide` can replace it.
     """
-    owners = {(item.kind, item.name): item.tenant for item in (*repo.all(SchedulePolicy), *repo.all(EdgePlacement))}
+    owners = {(item.kind, item.name): item.tenant for item in repo.policies}
     groups_of: dict[tuple[str, str], list[Group]] = defaultdict(list)
     for selection in selections:
         groups_of[selection.group.id.kind, selection.group.id.policy].append(selection.group)

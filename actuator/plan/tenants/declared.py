@@ -7,8 +7,10 @@ from dataclasses import replace
 from actuator.model import well_known
 from actuator.model.errors import Diagnostic, Diagnostics, FieldPath
 from actuator.model.helm import is_rendered
-from actuator.model.kinds import Approval, Decision, EdgePlacement, Kind, Location, SchedulePolicy, SyncTarget
+from actuator.model.kinds import Approval, Decision, Kind, Location, SyncTarget
+from actuator.model.kinds.dialects.annotations import compile_annotations
 from actuator.model.kinds.own import SETTINGS_FILE
+from actuator.model.kinds.placement import Placement, Policy
 from actuator.model.objects import NAMESPACE, Manifest
 from actuator.model.repo import Repo
 from actuator.model.selectors import Selector
@@ -102,54 +104,38 @@ class _Limits:
         """Yield the breaches of a placement object."""
         if isinstance(item, SyncTarget | Location):
             yield ("kind",), f"tenant {self._name} may not declare a {item.kind}", _ASK_PLATFORM
-        elif isinstance(item, SchedulePolicy):
-            yield from self._of_schedule_policy(item)
-        elif isinstance(item, EdgePlacement):
-            yield from self._of_edge_placement(item)
+        elif isinstance(item, Policy):
+            yield from self._of_placement(item.compile(Diagnostics()))
         elif isinstance(item, Decision):
             yield from self._named_clusters(item.targets_path, item.spec.clusters)
         elif isinstance(item, Approval):
             for number, deletion in enumerate(item.spec.deletions):
                 yield from self._named_clusters(("spec", "deletions", number, "target"), [deletion.target])
-        else:
+        if item.namespaced:
             yield from self._named_namespaces(("metadata", "namespace"), [item.metadata.namespace])
 
     def of_annotations(self, manifest: Manifest) -> Iterator[Diagnostic]:
         """Yield the breaches of the annotations by which an object places itself."""
-        for key in manifest.annotations.keys() & well_known.PLACING:
-            names = [name.strip() for name in manifest.annotations[key].partition("::")[0].split(",")]
-            for breach in self._named_clusters(("metadata", "annotations", key), names):
-                yield manifest.where.diagnostic(*breach)
+        for placement in compile_annotations([manifest], Diagnostics()):
+            yield from (manifest.where.diagnostic(*breach) for breach in self._of_placement(placement))
 
-    def _of_schedule_policy(self, policy: SchedulePolicy) -> Iterator[_Breach]:
-        spec = policy.spec
-        yield from self._named_namespaces(("spec", "namespaceSelector"), _names_in(spec.namespace_selector))
-        yield from self._named_clusters(("spec", "assignment"), [spec.assignment.single_cluster])
-        for path, selector in policy.cluster_selectors.items():
-            yield from self._selected_clusters(path, map(self._clusters.select, _alternatives(selector)))
-        overrides = spec.spread_constraints.overrides if spec.spread_constraints else ()
-        for i, override in enumerate(overrides):
-            for j, resource in enumerate(override.resources):
-                path = ("spec", "spreadConstraints", "overrides", i, "resources", j)
-                if (resource.api_version, resource.kind) == ("v1", "Namespace"):
-                    yield path, f"tenant {self._name} may not change a Namespace", "remove this override"
-                elif resource.namespace:
-                    yield from self._named_namespaces((*path, "namespace"), [resource.namespace])
-
-    def _of_edge_placement(self, placement: EdgePlacement) -> Iterator[_Breach]:
-        spec, clusters = placement.spec, self._clusters
-        if spec.non_namespaced_objects:
-            problem = f"tenant {self._name} has no objects outside namespaces"
-            yield ("spec", "nonNamespacedObjects"), problem, "remove it"
-        if spec.namespace_selector:
-            yield from self._named_namespaces(("spec", "namespaceSelector"), _names_in(spec.namespace_selector))
-        for number, clause in enumerate(spec.downsync or ()):
-            names = [name for name in clause.namespaces if name != "*"]
-            names += [name for selector in clause.namespace_selectors for name in _names_in(selector)]
-            yield from self._named_namespaces(("spec", "downsync", number), names)
-        for number, selector in enumerate(spec.location_selectors):
-            reached = (clusters.all_at_locations(clusters.select_locations(part)) for part in _alternatives(selector))
-            yield from self._selected_clusters(("spec", "locationSelectors", number), reached)
+    def _of_placement(self, placement: Placement) -> Iterator[_Breach]:
+        if placement.cluster_scoped_path:
+            yield placement.cluster_scoped_path, f"tenant {self._name} has no objects outside namespaces", "remove it"
+        for objects in placement.objects:
+            names = [name for name in objects.namespaces if name != "*"]
+            names += [name for selector in objects.namespace_selectors for name in _names_in(selector)]
+            yield from self._named_namespaces(objects.path, names)
+        rule = placement.clusters
+        yield from self._named_clusters(rule.names_path, rule.names or ())
+        for path, selector in rule.selectors.items():
+            reached = (self._clusters.reached_by(part, rule) for part in _alternatives(selector))
+            yield from self._selected_clusters(path, reached)
+        for override in placement.spread.overrides if placement.spread else ():
+            if override.group_kind == NAMESPACE:
+                yield override.path, f"tenant {self._name} may not change a Namespace", "remove this override"
+            elif override.namespace:
+                yield from self._named_namespaces((*override.path, "namespace"), [override.namespace])
 
     def _named_namespaces(self, path: FieldPath, names: Iterable[str]) -> Iterator[_Breach]:
         for name in (name for name in names if not self._tenant.has_namespace(name)):

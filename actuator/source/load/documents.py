@@ -1,7 +1,7 @@
 """Sorts the documents of one file into placement objects and manifests."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -14,7 +14,9 @@ from actuator.model.helm import HELM_RELEASE
 from actuator.model.hooks import ARGO_HOOK, HELM_HOOK
 from actuator.model.ignore import parse_pattern, split_paths
 from actuator.model.kinds import API_GROUPS, KINDS, Kind
+from actuator.model.kinds.dialects import DIALECTS
 from actuator.model.kinds.own import SETTINGS_FILE, Source
+from actuator.model.kinds.placement import Policy
 from actuator.model.objects import (
     CRD,
     Body,
@@ -44,6 +46,12 @@ _NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x1f\x7f]{1,253}")  # the loosest rule o
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _HUB_GROUPS = ("kcp.io", "kcp.dev", "kubestellar.io", "cluster.elotl.co")
 _HUB_KINDS = ("SinglePlacementSlice", "ScheduleGroup", "Placement", "SyncerConfig", "EdgeSyncConfig")
+_INERT_KINDS = {
+    (api_group_of(version), name): remedy
+    for dialect in DIALECTS
+    for version in dialect.api_versions
+    for name, remedy in dialect.inert_kinds.items()
+}
 
 
 @dataclass
@@ -236,6 +244,8 @@ def _add_object(contents: Contents, value: Body, where: Position, source: Source
     if kind and (api_group in API_GROUPS or get_close_matches(api_group, API_GROUPS, cutoff=0.8)):
         body = {**body, "status": value.get("status")}  # a SyncTarget's records its capacity
         contents.placement_objects.append(_placement_object(kind, body, where, source, contents.diagnostics))
+    elif remedy := _INERT_KINDS.get((api_group, name)):
+        contents.diagnostics.warn(where, ("kind",), f"this {name} has no effect here", remedy)
     elif api_group in API_GROUPS and name not in _HUB_KINDS:
         contents.diagnostics.error(where, ("kind",), f"{api_group} has no kind {name}", suggest(name, KINDS))
     elif api_group == "kustomize.config.k8s.io":
@@ -270,16 +280,20 @@ def _placement_object(kind: type[Kind], body: Body, where: Position, source: Sou
     for path in kind.inert_fields:
         if dig(body, *path):
             diagnostics.warn(where, path, "it has no effect here", "remove it")
-    _check_labels_and_annotations(body, where, diagnostics)
+    _check_labels_and_annotations(body, where, diagnostics, kind)
     namespace = body["metadata"].get("namespace") or source.namespace or "default"
     body = put(body, ("metadata", "namespace"), namespace if kind.namespaced else "")
     item = validate(kind, {**body, "where": where}, where)
     return item.of_tenant(source.tenant) if source.tenant else item
 
 
-def _check_labels_and_annotations(body: Body, where: Position, diagnostics: Diagnostics) -> None:
+def _check_labels_and_annotations(
+    body: Body, where: Position, diagnostics: Diagnostics, kind: type[Kind] | None = None
+) -> None:
     """Report our own labels and annotations where they are wrong. A misspelt safeguard would just be absent."""
-    allowed = well_known.ANNOTATIONS.get(body["kind"], well_known.MANIFEST_ANNOTATIONS)
+    allowed: Mapping[str, tuple[str, ...]] = well_known.ANNOTATIONS.get(body["kind"], well_known.MANIFEST_ANNOTATIONS)
+    if kind and issubclass(kind, Policy):
+        allowed = kind.own_annotations
     for key, value in dig_map(body, "metadata", "annotations").items():
         path = ("metadata", "annotations", key)
         if key.startswith("actuator.dev/") and key not in allowed:

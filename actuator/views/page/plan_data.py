@@ -3,17 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from actuator.audit.explain import describe
 from actuator.audit.history import Event
 from actuator.audit.overview import Overview, Row
 from actuator.brains.observation import UNLIMITED
-from actuator.model import well_known
 from actuator.model.commit import Commit
-from actuator.model.errors import FieldPath
-from actuator.model.kinds import EdgePlacement, Kind, SchedulePolicy
+from actuator.model.errors import FieldPath, Position
 from actuator.model.objects import Body, ObjectId
-from actuator.model.plan import Cause, Cluster, Plan
-from actuator.model.selectors import Selector
+from actuator.model.plan import Cluster, Finding, Plan
 from actuator.views.as_json import pending_json
 from actuator.views.history import CAVEAT, event_row
 
@@ -36,10 +32,41 @@ class _NameLists:
         return {"names": list(names), "lists": lists}
 
 
+class _Sentences:
+    """Numbers findings and their parts, since most parts recur in many. `scripts/why.js` puts them together again."""
+
+    def __init__(self, clusters: list[str], lists: _NameLists) -> None:
+        self._clusters, self._all, self._lists = clusters, set(clusters), lists
+        self._parts: dict[str | tuple[str, ...], int] = {}  # a text, or a text for each cluster
+        self._blanks: dict[tuple[int, FieldPath], tuple[object, int]] = {}  # with the blank, so its id is not reused
+        self._findings: dict[tuple[int, ...], int] = {}
+
+    def number(self, finding: Finding) -> int:
+        # Of the clusters that it is about, and the others, the shorter list is sent.
+        is_inverted = 2 * len(finding.clusters) > len(self._all)
+        listed = self._lists.number(sorted(self._all - finding.clusters if is_inverted else finding.clusters))
+        parts = self._part(finding.document, finding.path), *map(self._part, finding.words)
+        return self._findings.setdefault((listed, int(is_inverted), *parts), len(self._findings))
+
+    def _part(self, part: str | Position | Mapping[str, str | Position], path: FieldPath = ()) -> int:
+        def text(value: str | Position) -> str:
+            return value if isinstance(value, str) else str(value.at(*path))
+
+        if isinstance(part, str | Position):
+            return self._parts.setdefault(text(part), len(self._parts))
+        if (id(part), path) not in self._blanks:
+            texts = tuple(text(part.get(name, "")) for name in self._clusters)
+            self._blanks[id(part), path] = part, self._parts.setdefault(texts, len(self._parts))
+        return self._blanks[id(part), path][1]
+
+    def as_json(self) -> Body:
+        return {"parts": list(self._parts), "findings": list(self._findings)}
+
+
 def plan_json(overview: Overview) -> Body:
     """Return an overview as JSON. Where a list of clusters or columns is due, it has a number in `lists`."""
     plan, lists = overview.plan, _NameLists()
-    policies = {str(policy): policy for group in plan.groups for policy in group.policies}
+    sentences = _Sentences(list(plan.clusters), lists)
     data = {
         "name": plan.repo.settings.name or "Fleet",
         "commit": overview.commit,
@@ -48,16 +75,15 @@ def plan_json(overview: Overview) -> Body:
         "objects": sum(not item.is_release for item in plan.manifests),
         "groups": len(plan.groups),
         "clusters": [cluster_json(cluster) | _details(overview, cluster) for cluster in plan.clusters.values()],
-        "columns": _columns(overview),
+        "columns": [{"name": name, "clusters": on} for name, on in overview.matrix.columns.items()],
         "rows": [
             {
                 "name": name,
                 "cells": _cells(overview.matrix.rows.get(name, {}), lists),
-                "why": [_why(overview, row, lists) for row in rows],
+                "why": [_why(overview, row, lists, sentences) for row in rows],
             }
             for name, rows in overview.rows.items()
         ],
-        "policies": {name: _policy(policy) for name, policy in policies.items()},
         "pending": [
             pending_json(group)
             | {"source": str(group.where), "stays": lists.number(overview.stays[group])}
@@ -68,7 +94,7 @@ def plan_json(overview: Overview) -> Body:
         "caveat": CAVEAT,
         "limit": overview.limit,
     }
-    return data | lists.as_json()
+    return data | sentences.as_json() | lists.as_json()
 
 
 def cluster_json(cluster: Cluster) -> Body:
@@ -104,10 +130,8 @@ def names_of(objects: Iterable[ObjectId]) -> list[str]:
 
 def _details(overview: Overview, cluster: Cluster) -> Body:
     requested, capacity = overview.requested[cluster.name], overview.capacity.get(cluster.name, {})
-    where = cluster.sync_target.where
     return {
-        "source": str(where),
-        "drainingSource": cluster.draining and str(where.at("metadata", "annotations", well_known.DRAINING)),
+        "source": str(cluster.sync_target.where),
         "bars": [_bar(resource, requested.get(resource, 0), capacity.get(resource)) for resource in _UNITS],
     }
 
@@ -123,18 +147,6 @@ def _bar(resource: str, requested: int, capacity: int | None) -> Body:
     return {"text": f"{shown(requested)} of {shown(capacity)} {unit}", "share": requested / capacity}
 
 
-def _columns(overview: Overview) -> list[Body]:
-    columns: dict[str, Body] = {name: {"name": name, "clusters": on} for name, on in overview.matrix.columns.items()}
-    for cluster in overview.plan.clusters.values():
-        for location in cluster.locations:
-            columns[location.name] |= {
-                "labels": location.metadata.labels,
-                "selector": str(location.selector),
-                "source": str(location.where.at("spec", "instanceSelector")),
-            }
-    return list(columns.values())
-
-
 def _cells(counts: Mapping[str, int], lists: _NameLists) -> list[Body]:
     columns = defaultdict(list)
     for column, count in counts.items():
@@ -142,59 +154,23 @@ def _cells(counts: Mapping[str, int], lists: _NameLists) -> list[Body]:
     return [{"count": count, "columns": lists.number(names)} for count, names in columns.items()]
 
 
-def _why(overview: Overview, row: Row, lists: _NameLists) -> Body:
+def _why(overview: Overview, row: Row, lists: _NameLists, sentences: _Sentences) -> Body:
     group, members = row.explanation.group, row.explanation.members
-    common = {"causes": list(map(_cause, row.explanation.causes)), "names": names_of(item.id for item in members)}
+    common = {
+        "causes": [(cause.text, str(cause.where)) for cause in row.explanation.causes],
+        "names": names_of(item.id for item in members),
+    }
     if group is None:
         return {"headline": row.explanation.headline, **common}
-    copies: dict[tuple[object, ...], list[str]] = defaultdict(list)
-    for names, causes in row.copies.items():
-        copies[tuple(_for_any_cluster(cause, names[0]) for cause in causes)] += names
     return {
         **common,
-        "what": describe(group, members),
         "group": str(group.id),
         "count": len(members),
         "pending": group.pending,
         "stays": lists.number(overview.stays.get(group, ())),
-        "on": lists.number(group.clusters_of(members[0].id) if len(members) == 1 else group.clusters),
-        "clusters": lists.number(group.clusters),
-        "candidates": lists.number(group.all_candidates),
-        "policies": list(map(str, group.policies)),
-        "copies": [{"causes": causes, "clusters": lists.number(names)} for causes, names in copies.items()],
-    }
-
-
-def _cause(cause: Cause) -> tuple[str, str]:
-    return cause.text, str(cause.where)
-
-
-def _for_any_cluster(cause: Cause, cluster: str) -> tuple[str, str, bool]:
-    """Return a cause without its leading "on CLUSTER, ", and whether it had that, so that clusters can share it."""
-    text = cause.text.removeprefix(f"on {cluster}, ")
-    return text, str(cause.where), text != cause.text
-
-
-def _policy(policy: Kind) -> Body:
-    """Return what `scripts/why.js` needs to say how a cluster fares with a policy."""
-
-    def selector_json(path: FieldPath, selector: Selector) -> Body:
-        requirements = [item.dump() for item in selector.requirements]
-        return {"text": str(selector), "requirements": requirements, "source": str(policy.where.at(*path))}
-
-    if isinstance(policy, EdgePlacement):
-        selectors = enumerate(policy.spec.location_selectors)
-        return {"locationSelectors": [selector_json(("spec", "locationSelectors", n), item) for n, item in selectors]}
-    if not isinstance(policy, SchedulePolicy):
-        return {}
-    only, spread = policy.spec.assignment.single_cluster, policy.spec.spread_constraints
-    spread_source = str(policy.where.at("spec", "spreadConstraints"))
-    return {
-        "clusterSelectors": [selector_json(*item) for item in policy.cluster_selectors.items()],
-        "source": str(policy.where),
-        "only": only and {"name": only, "source": str(policy.where.at("spec", "assignment"))},
-        # Not the whole of it, since its overrides can hold a Secret's values.
-        "spread": spread and {"mode": spread.spread_mode, "key": spread.topology_key, "source": spread_source},
+        "on": lists.number(row.on),
+        "headlines": list(map(sentences.number, row.headlines())),
+        "findings": list(map(sentences.number, row.findings())),
     }
 
 

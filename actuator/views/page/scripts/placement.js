@@ -9,11 +9,7 @@ function readPlan(data) {
   const expand = (items, ...fields) =>
     items.forEach((item) => fields.forEach((field) => (item[field] = lists[item[field]])));
   const groups = data.rows.flatMap((row) => row.why).filter((why) => why.group);
-  expand(groups, "on", "stays", "clusters", "candidates");
-  expand(
-    groups.flatMap((why) => why.copies),
-    "clusters",
-  );
+  expand(groups, "on", "stays");
   expand(
     data.rows.flatMap((row) => row.cells),
     "columns",
@@ -21,7 +17,7 @@ function readPlan(data) {
   expand(data.pending, "stays");
   expand(data.moves, "before", "after");
   for (const list of [data.rows, data.columns]) list.sort((a, b) => byName(a.name, b.name));
-  return { ...data, byName: new Map(data.clusters.map((cluster) => [cluster.name, cluster])) };
+  return { ...data, lists, byName: new Map(data.clusters.map((cluster) => [cluster.name, cluster])) };
 }
 
 const placedAt = (row, column) => row.cells.find((cell) => cell.columns.includes(column.name))?.count ?? 0;

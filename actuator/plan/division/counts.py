@@ -17,7 +17,7 @@ from actuator.model.plan import Group
 from actuator.model.selectors import Selector
 from actuator.model.words import listing
 from actuator.model.workloads import SCALED_OBJECT, read_autoscaler, replicas, replicas_field
-from actuator.plan.pools import pod_labels
+from actuator.plan.division.pools import pod_labels
 
 _STATEFUL_SET = ("apps", "StatefulSet")
 DISRUPTION_BUDGET = ("policy", "PodDisruptionBudget")
@@ -32,7 +32,7 @@ _OVERRIDE = "set it for each cluster with a SchedulePolicy's overrides"
 
 
 @dataclass
-class _Placed:
+class _Copies:
     """A manifest, and what its clusters get of it."""
 
     manifest: Manifest
@@ -89,12 +89,12 @@ def count_warnings(groups: Iterable[Group]) -> Iterator[Diagnostic]:
     for group in groups:
         for member in group.members:
             if member.id.namespace in affected:
-                by_namespace[member.id.namespace].append(_Placed(member, group))
+                by_namespace[member.id.namespace].append(_Copies(member, group))
     for neighbours in by_namespace.values():
         yield from _in_namespace(neighbours)
 
 
-def _in_namespace(neighbours: list[_Placed]) -> Iterator[Diagnostic]:
+def _in_namespace(neighbours: list[_Copies]) -> Iterator[Diagnostic]:
     workloads = [item for item in neighbours if replicas_field(item.manifest)]
     for workload in workloads:
         if workload.manifest in workload.group.variants:
@@ -114,7 +114,7 @@ def _count(manifest: Manifest, path: FieldPath) -> int:
     return value if type(value) is int else 0
 
 
-def _completions(job: _Placed) -> Iterator[Diagnostic]:
+def _completions(job: _Copies) -> Iterator[Diagnostic]:
     if job.manifest.id.group_kind != JOB or not job.is_divided or len(job.pods) < 2:
         return
     completions = _count(job.manifest, _COMPLETIONS)
@@ -128,7 +128,7 @@ def _completions(job: _Placed) -> Iterator[Diagnostic]:
         yield job.warning(_COMPLETIONS, problem, remedy)
 
 
-def _ordinals(workload: _Placed) -> Iterator[Diagnostic]:
+def _ordinals(workload: _Copies) -> Iterator[Diagnostic]:
     if workload.manifest.id.group_kind != _STATEFUL_SET or not workload.is_divided:
         return
     partition, start = _count(workload.manifest, _PARTITION), _count(workload.manifest, _FIRST_ORDINAL)
@@ -143,7 +143,7 @@ def _ordinals(workload: _Placed) -> Iterator[Diagnostic]:
         yield workload.warning(_FIRST_ORDINAL, problem, _OVERRIDE)
 
 
-def _rolling_update(workload: _Placed) -> Iterator[Diagnostic]:
+def _rolling_update(workload: _Copies) -> Iterator[Diagnostic]:
     for path in _MAX_UNAVAILABLE:
         for cluster, pods in workload.pods.items():
             copies = workload.copies[cluster]
@@ -155,7 +155,7 @@ def _rolling_update(workload: _Placed) -> Iterator[Diagnostic]:
                 break
 
 
-def _disruption_budget(budget: _Placed, workloads: list[_Placed]) -> Iterator[Diagnostic]:
+def _disruption_budget(budget: _Copies, workloads: list[_Copies]) -> Iterator[Diagnostic]:
     selected = _selected_by(budget.manifest, workloads)
     blocked, unprotected = [], []
     for cluster, copies in budget.copies.items():
@@ -177,7 +177,7 @@ def _disruption_budget(budget: _Placed, workloads: list[_Placed]) -> Iterator[Di
         yield budget.warning(("spec", "maxUnavailable"), problem, f"write a percentage, or {_OVERRIDE}")
 
 
-def _selected_by(budget: Manifest, workloads: list[_Placed]) -> list[_Placed]:
+def _selected_by(budget: Manifest, workloads: list[_Copies]) -> list[_Copies]:
     try:
         selector = Selector.model_validate(dig(budget.body, "spec", "selector"))
     except ValidationError:  # an absent selector selects nothing, and the API server refuses a faulty one
@@ -185,7 +185,7 @@ def _selected_by(budget: Manifest, workloads: list[_Placed]) -> list[_Placed]:
     return [item for item in workloads if selector.matches(pod_labels(item.manifest.id.kind, item.manifest.body))]
 
 
-def _scaled_object(scaler: _Placed, workloads: list[_Placed]) -> Iterator[Diagnostic]:
+def _scaled_object(scaler: _Copies, workloads: list[_Copies]) -> Iterator[Diagnostic]:
     target = read_autoscaler(scaler.manifest.id, scaler.manifest.body).target
     for workload in (item for item in workloads if item.manifest.id == target):
         # Clusters with a share of zero count too, since KEDA wakes a workload from there.

@@ -5,8 +5,9 @@ from typing import Literal
 
 from pydantic import StrictInt, field_validator
 
-from actuator.model.errors import InvalidValue
-from actuator.model.kinds.base import Kind
+from actuator.model import well_known
+from actuator.model.errors import Diagnostics, InvalidValue
+from actuator.model.kinds.placement import Placement, Policy, PoolRule
 from actuator.model.selectors import Selector
 from actuator.model.spec import Spec
 
@@ -50,10 +51,26 @@ class PlacementPolicySpec(Spec):
         return selector
 
 
-class PlacementPolicy(Kind):
+class PlacementPolicy(Policy):
     """Splits a workload between two node pools inside each cluster."""
 
     api_versions = ("placement-policy.scheduling.x-k8s.io/v1alpha1",)
     namespaced = True
+    own_annotations = well_known.MANIFEST_ANNOTATIONS
+    has_groups = False
 
     spec: PlacementPolicySpec
+
+    def compile(self, diagnostics: Diagnostics) -> Placement:
+        rule = PoolRule(
+            namespace=self.metadata.namespace,
+            pod_selector=self.spec.pod_selector,
+            pod_selector_path=("spec", "podSelector"),
+            node_selector=self.spec.node_selector,
+            is_strict=self.spec.enforcement_mode == "Strict",
+            weight=self.spec.weight,
+            on_matching_nodes=self.spec.policy.on_matching_nodes,
+            size_path=("spec", "policy", "targetSize"),
+            scheduler="placement-policy-plugins-scheduler",
+        )
+        return Placement(*self.origin, pools=rule)
