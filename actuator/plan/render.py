@@ -23,7 +23,7 @@ from actuator.plan.division.counts import count_warnings
 from actuator.plan.division.pools import PoolPolicies, split
 from actuator.plan.division.sizes import Scale, ScaleIndex, resized
 from actuator.plan.division.spread import ClusterSpread
-from actuator.plan.helm.flux import SOURCE_GROUP
+from actuator.plan.flux import SOURCE_GROUP
 from actuator.plan.selection import CreateOnly, Selection
 
 

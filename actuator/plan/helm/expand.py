@@ -13,8 +13,8 @@ from actuator.model.repo import Repo
 from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import is_stateful
 from actuator.plan.clusters import ClusterIndex
+from actuator.plan.flux import SOURCE_GROUP
 from actuator.plan.helm.capabilities import Capabilities
-from actuator.plan.helm.flux import SOURCE_GROUP
 from actuator.plan.helm.output import finish
 from actuator.plan.helm.requests import Server, make_request, read_release
 from actuator.plan.helm.sources import ChartFinder, sources_named_by

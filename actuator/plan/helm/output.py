@@ -11,7 +11,7 @@ from actuator.model.hooks import ARGO_HOOK, HELM_HOOK, hook_events
 from actuator.model.ignore import IgnoreRule, Pattern, parse_pattern, split_paths
 from actuator.model.objects import SECRET, Labels, Manifest, ObjectId, put
 from actuator.model.workloads import is_workload
-from actuator.plan.helm.flux import Install, ReleaseSpec, Uninstall, Upgrade
+from actuator.plan.flux import Install, ReleaseSpec, Uninstall, Upgrade
 
 # A safeguard on a release would be lost with it, so its objects inherit these. Only workloads inherit `stateful`.
 _INHERITED = (well_known.PRUNE, well_known.RECREATE, *well_known.OTHERS_KEEP)

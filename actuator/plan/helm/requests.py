@@ -10,8 +10,8 @@ from actuator.model.errors import Diagnostics, FieldPath, InvalidRepo
 from actuator.model.helm import ChartRenderer, HelmOptions, RenderRequest
 from actuator.model.objects import Body, Manifest, dig
 from actuator.model.words import suggest
+from actuator.plan.flux import RELEASE_VERSIONS, HelmRelease, Kustomize, ReleaseSpec
 from actuator.plan.helm.capabilities import SERVED_EVERYWHERE
-from actuator.plan.helm.flux import RELEASE_VERSIONS, HelmRelease, Kustomize, ReleaseSpec
 from actuator.plan.helm.sources import ChartFinder, Find
 from actuator.plan.helm.values import values_of
 

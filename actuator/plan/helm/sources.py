@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from actuator.model.errors import Diagnostics, FieldPath, InvalidRepo
 from actuator.model.helm import ChartChoice, ChartRef, ChartRenderer
 from actuator.model.objects import Manifest, ObjectId, dig_map
-from actuator.plan.helm.flux import SOURCE_GROUP, ChartSpec, HelmChart, Reference, ReleaseSpec, Repository
+from actuator.plan.flux import SOURCE_GROUP, ChartSpec, HelmChart, Reference, ReleaseSpec, Repository
 
 Find = Callable[[ObjectId], Manifest | None]
 

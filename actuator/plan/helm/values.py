@@ -14,7 +14,7 @@ from actuator.model import helm_set, sops
 from actuator.model.errors import FieldPath, InvalidRepo, InvalidValue
 from actuator.model.helm import ChartRenderer, merge_values
 from actuator.model.objects import Body, Manifest, ObjectId, dig, dig_map
-from actuator.plan.helm.flux import ReleaseSpec, ValuesReference
+from actuator.plan.flux import ReleaseSpec, ValuesReference
 from actuator.plan.helm.sources import Find
 
 _SHOWN_AS_FLOAT = 1_000_000  # from here on, a template prints a number from a values file like 1e+06
