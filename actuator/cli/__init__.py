@@ -75,15 +75,18 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command, and turn its errors into messages and exit statuses. It always raises SystemExit."""
     own_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
+    command = next(iter(arguments), None)
     if own_process:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")  # manifests are UTF-8, whatever the locale
-        gc.set_threshold(200_000, 5, 5)  # a repo is millions of small objects that all stay alive
+        # A repo is millions of small objects that all stay alive, so looking for garbage among them is wasted time.
+        # Only `run` lives long enough for its garbage to matter.
+        gc.set_threshold(200_000 if command == "run" else 1_000_000, 5, 5)
         # Only their asyncio client is used, and the rest is a quarter of all imports.
         defer_package("kubernetes")
         defer_package("kubernetes.aio")
     try:
-        make_app(next(iter(arguments), None))(arguments, prog_name="actuator")
+        make_app(command)(arguments, prog_name="actuator")
     except InvalidRepo as error:
         note(error)
         note(f"{counted(len(error.errors), 'error')}; nothing was changed", "red")

@@ -12,6 +12,7 @@ from actuator.model.progress import Progress, no_progress
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MOST_WRAPPED_ROWS = 200  # rich takes about a millisecond a row
+_GAP = "  "
 
 
 def plain(value: object) -> str:
@@ -51,12 +52,20 @@ def _print_styled(text: object, style: str, stderr: bool) -> None:
 def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table on stdout. Cells wrap to fit the terminal, unless the table is very long."""
     cells = [[plain(cell) for cell in row] for row in rows]
-    if len(cells) > _MOST_WRAPPED_ROWS:
-        split = (zip_longest(*(cell.split("\n") for cell in row), fillvalue="") for row in cells)
-        lines = [tuple(map(plain, headers)), *chain.from_iterable(split)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    split = (zip_longest(*(cell.split("\n") for cell in row), fillvalue="") for row in cells)
+    lines = [tuple(map(plain, headers)), *chain.from_iterable(split)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    rule = "─" * (sum(widths) + len(_GAP) * (len(widths) - 1))
+    # Rich is slow to import. A pipe needs it only to wrap cells, and to measure tabs and wide characters.
+    is_simple = len(rule) <= width() and all(cell.isascii() and cell.isprintable() for row in cells for cell in row)
+    if len(cells) <= _MOST_WRAPPED_ROWS and (sys.stdout.isatty() or not is_simple):
+        _print_wrapped(headers, cells)
         return
+    head, *body = (_GAP.join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    print("\n".join([head, rule[: width()], *body]))
+
+
+def _print_wrapped(headers: Sequence[str], cells: Sequence[Sequence[str]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table

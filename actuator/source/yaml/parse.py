@@ -139,7 +139,9 @@ class _Composer:
     def _value(self, event: Any, depth: int) -> Any:
         kind = type(event)
         if kind is yaml.ScalarEvent:
-            value = self._scalar(event)
+            value = self._tagged(event) if event.tag else event.value if event.style else resolve(event.value)
+            if value is math.inf:
+                self._refuse(event, "JSON has no infinity or NaN", "quote it")
         elif kind is yaml.AliasEvent:
             return self._alias(event, depth)
         elif depth >= limits.NESTING:
@@ -152,14 +154,6 @@ class _Composer:
                 value.append(self._value(item, depth + 1))
         if event.anchor:
             self._anchors[event.anchor] = value
-        return value
-
-    def _scalar(self, event: Any) -> Any:
-        if event.tag is None and event.style:
-            return event.value
-        value = resolve(event.value) if event.tag is None else self._tagged(event)
-        if value == math.inf:
-            self._refuse(event, "JSON has no infinity or NaN", "quote it")
         return value
 
     def _tagged(self, event: Any) -> Any:
