@@ -1,21 +1,21 @@
-"""A command imports only what it runs, and nothing else is the worse for it."""
+"""A command imports only what it runs, since imports are much of a short command's time."""
 
 import subprocess
 import sys
+from pathlib import Path
 
-PROGRAM = """
-import sys
-from actuator.cli.imports import defer_package
+import pytest
 
-defer_package("kubernetes")
-defer_package("kubernetes.aio")
-import actuator.cluster.client
-assert not {"kubernetes.config", "kubernetes.aio.dynamic"} & sys.modules.keys()
-
-from kubernetes import aio, config  # as a brain might
-assert aio.dynamic.DynamicClient and config.load_kube_config
-"""
+EXAMPLE = Path(__file__).parents[1] / "examples/fan-out"
+SLOW = {"aiohttp", "cel_expr_python", "jinja2", "kubernetes", "rich", "urllib3", "watchfiles"}
 
 
-def test_the_blocking_kubernetes_client_is_imported_only_once_it_is_asked_for():
-    subprocess.run([sys.executable, "-c", PROGRAM], check=True)
+@pytest.mark.parametrize(
+    "command", [["plan", "-o", "json"], ["render", "--target=wlc-1"], ["sync", "--help"]], ids=" ".join
+)
+def test_a_command_that_reaches_no_server_imports_no_slow_library(command):
+    traced = [sys.executable, "-X", "importtime", "-m", "actuator", *command, "--repo", EXAMPLE]
+    trace = subprocess.run(traced, check=True, capture_output=True, text=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
+    assert "pydantic" in imported
+    assert not imported & SLOW

@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from actuator import __version__
-from actuator.cli.imports import defer_package
 from actuator.model.errors import ActuatorError, InvalidRepo, UsageError
 from actuator.model.words import counted
 from actuator.views.terminal import note
@@ -82,9 +81,6 @@ def main(arguments: list[str] | None = None) -> None:
         # A repo is millions of small objects that all stay alive, so looking for garbage among them is wasted time.
         # Only `run` lives long enough for its garbage to matter.
         gc.set_threshold(200_000 if command == "run" else 1_000_000, 5, 5)
-        # Only their asyncio client is used, and the rest is a quarter of all imports.
-        defer_package("kubernetes")
-        defer_package("kubernetes.aio")
     try:
         make_app(command)(arguments, prog_name="actuator")
     except InvalidRepo as error:
