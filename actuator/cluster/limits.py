@@ -15,6 +15,8 @@ _CLUSTERS_AT_ONCE = 16
 _PLUGINS_AT_ONCE = 16
 # For each cluster at once: its requests, as many idle connections, and first requests to clusters that do not answer.
 _DESCRIPTORS_PER_TURN = 64
+# Renewing a watch costs about 2 ms of CPU. At the usual rate, this many take some 3% of a core.
+_WATCHES_AT_USUAL_RATE = 1000
 _OTHER_DESCRIPTORS = 128  # git, plugins and the web server
 _WANTED_DESCRIPTORS = (65_536, 10_240)  # macOS may refuse the first, whatever its hard limit
 
@@ -46,21 +48,27 @@ class Limits:
         self.descriptors = descriptors
         self.clusters_at_once = max(1, min(_CLUSTERS_AT_ONCE, descriptors // 2 // _DESCRIPTORS_PER_TURN))
         self.plugins = asyncio.Semaphore(_PLUGINS_AT_ONCE)
-        self._free_watches = descriptors - self.clusters_at_once * _DESCRIPTORS_PER_TURN - _OTHER_DESCRIPTORS
+        self._most_watches = descriptors - self.clusters_at_once * _DESCRIPTORS_PER_TURN - _OTHER_DESCRIPTORS
+        self._watch_count = 0
         self._watches: dict[Hashable, int] = {}
         self._idle: dict[IdleConnections, int] = {}  # how many of each, from the longest idle on
         self._was_short = self._was_told = False
 
     def claim_watches(self, cluster: Hashable, count: int) -> bool:
         """Set how many watches a cluster has, and return whether it may. If it may not, it has none."""
-        self._free_watches += self._watches.pop(cluster, 0)
-        if count > max(0, self._free_watches):
+        self._watch_count -= self._watches.pop(cluster, 0)
+        if count > max(0, self._most_watches - self._watch_count):
             self._was_short = True
             return False
         if count:
-            self._free_watches -= count
+            self._watch_count += count
             self._watches[cluster] = count
         return True
+
+    @property
+    def watch_stretch(self) -> float:
+        """Return how many times longer than usual a watch lasts, so that renewals cost no more in a large fleet."""
+        return max(1, self._watch_count / _WATCHES_AT_USUAL_RATE)
 
     def take_shortage(self) -> bool:
         """Return true once, after the first cluster was refused its watches."""

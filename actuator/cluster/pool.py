@@ -21,6 +21,8 @@ from actuator.cluster.limits import Limits
 # more than a gigabyte for the watches of a thousand clusters. A TLS record holds at most 16 KB.
 asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
 
+# Probes start after 30 s, and three that go unanswered end the connection. macOS calls the first option TCP_KEEPALIVE.
+_KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 3}
 _LOOKUPS = ThreadPoolExecutor(16, "dns")
 _SYSTEM_TRUST: dict[object, Any] = {}
 
@@ -43,10 +45,21 @@ class _Resolver(AbstractResolver):
         pass
 
 
+def _probed_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Return a socket that the kernel probes while it is idle, so that a long watch on a dead host breaks soon."""
+    family, kind, protocol, _, _ = address
+    probed = socket.socket(family, kind, protocol)
+    probed.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in _KEEPALIVE.items():
+        if hasattr(socket, name):
+            probed.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return probed
+
+
 class _RestClient(RESTClientObject):  # type: ignore[misc]
     def _create_connector(self) -> aiohttp.TCPConnector:
         # No limit here, where waiting for a connection would count against a request's deadline.
-        return aiohttp.TCPConnector(limit=0, ssl=self.ssl_context, resolver=_Resolver())
+        return aiohttp.TCPConnector(limit=0, ssl=self.ssl_context, resolver=_Resolver(), socket_factory=_probed_socket)
 
 
 def _unused_client(configuration: Any) -> Any:

@@ -122,6 +122,14 @@ def test_watches_go_to_whole_clusters_and_come_back_when_one_leaves():
     assert not limits.take_shortage()
 
 
+def test_watches_last_longer_where_a_process_has_thousands():
+    limits, stretches = Limits(20_000), []
+    for cluster, watches in (("a", 900), ("b", 4100), ("b", 0)):
+        assert limits.claim_watches(cluster, watches)
+        stretches.append(limits.watch_stretch)
+    assert stretches == [1, 5, 1]
+
+
 def test_clusters_that_have_begun_finish_before_a_thousand_others_begin():
     async def most_under_way():
         turns, under_way, counts = Turns(16), set(), []
