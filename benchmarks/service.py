@@ -4,9 +4,13 @@ import os
 import statistics
 import subprocess
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+from actuator.model.objects import dig
+from benchmarks.measure import Version, versions
 from benchmarks.online import kubectl_apply, quiet, repo_of, running
 from benchmarks.repos import write
 from tests.support import files
@@ -15,12 +19,12 @@ from tests.support.repos import Repo
 from tests.support.service import Running
 
 APPS = [int(count) for count in os.environ.get("APPS", "1000,10000").split(",")]  # of three objects each
-_COMMITS = 20
+_COMMITS = 10  # of each kind
 
 
-def _service(url: str | Path, clusters: Clusters, *options: str) -> Running:
+def _service(url: str | Path, clusters: Clusters, *options: str, environment: dict[str, str] | None = None) -> Running:
     arguments = ["run", "--repo", url, "--kubeconfig", clusters.kubeconfig, "--interval", "1h", *options]
-    return Running(arguments, {"ACTUATOR_WEBHOOK_SECRET": "s"})
+    return Running(arguments, {"ACTUATOR_WEBHOOK_SECRET": "s", **(environment or {})})
 
 
 def _change(repo: Repo, version: int) -> None:
@@ -34,42 +38,65 @@ def _change(repo: Repo, version: int) -> None:
 
 
 def commit(scratch: Path) -> Iterator[str]:
-    """From a local commit that edits one object until the cluster has it, beside kubectl applying just that one."""
-    times = []
+    """From a local commit that edits, adds or removes one object until the cluster has that. kubectl applies one."""
+    edits = []
     for apps in APPS:
-        ours, theirs, cpu = _commits(scratch / str(apps), apps)
-        times.append(ours)
-        peer = f"kubectl for that object: {theirs:.3f} s; {ours / theirs:.1f} times its time"
-        yield f"one of {3 * apps:,} objects: {ours:.3f} s, and {cpu:.3f} s of CPU for the whole reconcile; {peer}"
-    yield f"among {3 * APPS[-1]:,}: {times[-1] / times[0]:.1f} times the time among {3 * APPS[0]:,}"
+        ours, release = (_commits(version, scratch / f"{version.name}-{apps}", apps) for version in versions(scratch))
+        edits.append(edit := ours["edits"].seconds)
+        for verb in ("edits", "adds", "removes"):
+            times = "" if verb == "edits" else f"; {ours[verb].seconds / edit:.1f} times an edit"
+            yield f"a commit that {verb} one of {3 * apps:,} objects: {ours[verb]}{times}; the release: {release[verb]}"
+        kubectl = ours["kubectl"].seconds
+        yield f"kubectl for one object: {kubectl:.3f} s; an edit takes {edit / kubectl:.1f} times its time"
+    yield f"an edit among {3 * APPS[-1]:,}: {edits[-1] / edits[0]:.1f} times the time among {3 * APPS[0]:,}"
 
 
-def _commits(scratch: Path, apps: int) -> tuple[float, float, float]:
-    """Return the median seconds of `run` and of kubectl, which take turns, and the mean CPU seconds of `run`."""
-    repo, ours, theirs, cpu = repo_of(scratch / "repo", apps, 1), [], [], []
-    file, by_hand = repo.folder / "apps/app-0.yaml", scratch / "by-hand.yaml"
-    text = file.read_text()
-    with running(scratch / "sandbox", 1) as clusters, _service(repo.folder, clusters, "--sweep", "1h") as run:
-        eventually(lambda: run.has_synced(repo.head, 1), 3 * apps)
-        quiet(clusters[1], apps)
-        for version in (f"v{number}" for number in range(_COMMITS)):
-            file.write_text(text.replace("level: info", f"level: {version}"))
+class _Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float = 0  # of `run`, for the whole reconcile
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3f} s, and {self.cpu_seconds:.3f} s of CPU"
+
+
+def _commits(version: Version, scratch: Path, apps: int) -> dict[str, _Cost]:
+    """Return the median cost of each kind of commit, and of kubectl. They take turns."""
+    repo, costs = repo_of(scratch / "repo", apps, 1), defaultdict(list)
+    edited, added, by_hand = repo.folder / "apps/app-0.yaml", repo.folder / "apps/added.yaml", scratch / "by-hand.yaml"
+    text = edited.read_text()
+    with (
+        running(scratch / "sandbox", 1) as clusters,
+        _service(repo.folder, clusters, "--sweep", "1h", environment=version.environment) as run,
+    ):
+
+        def cost_of(file: Path, name: str, level: str | None) -> _Cost:
+            """Commit a file, and wait until a ConfigMap has this level, or with None is gone."""
             repo.git("add", file)
             # Making the commit is git's work. The clock starts just before the branch moves.
-            head = repo.git("commit-tree", repo.git("write-tree"), "-p", "HEAD", "-m", version)
+            head = repo.git("commit-tree", repo.git("write-tree"), "-p", "HEAD", "-m", name)
             cpu_before, started = run.metric("process_cpu_seconds_total"), time.perf_counter()
             repo.git("update-ref", "HEAD", head)
-            while clusters[1].get("configmaps", "team-0", "app-0")["data"]["level"] != version:
+            while dig(clusters[1].get("configmaps", "team-0", name), "data", "level") != level:
                 time.sleep(0.01)
-            ours.append(time.perf_counter() - started)
+            seconds = time.perf_counter() - started
             time.sleep(1)  # reading the log would compete with the rest of the reconcile
-            eventually(lambda head=head: run.has_synced(head, 1))
-            cpu.append(run.metric("process_cpu_seconds_total") - cpu_before)
-            write(by_hand, [files.config_map("team-0", "by-hand", level=version)])
+            eventually(lambda: run.has_synced(head, 1))
+            return _Cost(seconds, run.metric("process_cpu_seconds_total") - cpu_before)
+
+        eventually(lambda: run.has_synced(repo.head, 1), 60 + 3 * apps)
+        quiet(clusters[1], apps)
+        for level in (f"v{number}" for number in range(_COMMITS)):
+            edited.write_text(text.replace("level: info", f"level: {level}"))
+            costs["edits"].append(cost_of(edited, "app-0", level))
+            write(added, [files.config_map("team-0", "added", level=level)])
+            costs["adds"].append(cost_of(added, "added", level))
+            added.unlink()
+            costs["removes"].append(cost_of(added, "added", None))
+            write(by_hand, [files.config_map("team-0", "by-hand", level=level)])
             apply, started = kubectl_apply(clusters, "wlc-1", by_hand), time.perf_counter()
             subprocess.run(apply, check=True, stdout=subprocess.DEVNULL)
-            theirs.append(time.perf_counter() - started)
-    return statistics.median(ours), statistics.median(theirs), statistics.mean(cpu)
+            costs["kubectl"].append(_Cost(time.perf_counter() - started))
+    return {kind: _Cost(*map(statistics.median, zip(*found, strict=True))) for kind, found in costs.items()}
 
 
 def soak(scratch: Path) -> Iterator[str]:

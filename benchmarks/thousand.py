@@ -1,18 +1,15 @@
 """A thousand clusters in one process, on the stand-in API server. CLUSTERS sets another number."""
 
-import asyncio
+import base64
+import gzip
+import json
 import os
 import re
 import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from actuator.cluster.api import Api
-from actuator.cluster.concurrency import for_each
-from actuator.cluster.inventory import read_inventory, write_inventory
-from actuator.cluster.kubeconfig import Kubeconfig
-from benchmarks.measure import ACTUATOR, measure
+from benchmarks.measure import Version, measure, versions
 from benchmarks.online import repo_of
 from benchmarks.repos import application, write
 from tests.support import files
@@ -21,7 +18,8 @@ from tests.support.repos import Repo
 from tests.support.service import Running
 
 _CLUSTERS = int(os.environ.get("CLUSTERS", "1000"))
-_IDLE_SECONDS = 90  # in which every watch is renewed
+_AFTER_COMMIT_SECONDS = 90
+_IDLE_SECONDS = max(90, 90 * 5 * _CLUSTERS // 1000)  # in which every watch is renewed; a cluster has five
 _SWEPT = 50
 _PATIENCE_SECONDS = 3600
 _OWNER = "thousand"
@@ -29,59 +27,80 @@ _OWNER = "thousand"
 
 def thousand(scratch: Path) -> Iterator[str]:
     """Each cluster has 100 objects: ten Namespaces, and thirty each of Deployments, Services and ConfigMaps."""
-    repo = repo_of(scratch / "repo", 30, _CLUSTERS).commit({"actuator.yaml": f"name: {_OWNER}\n"})
-    with StandIn(scratch / "clusters", _CLUSTERS) as clusters:
-        access = ["--repo", repo.folder, "--kubeconfig", clusters.kubeconfig]
-        measure([*ACTUATOR, "sync", *access, "--target", clusters.names[0]])
-        asyncio.run(_copy_first_to_all(clusters))
-        status = measure([*ACTUATOR, "status", *access])  # which fails unless every cluster is in sync
-        yield f"status of {_CLUSTERS} clusters: {status}, {status.cpu_seconds:.1f} s of CPU"
-        with Running(["run", *access, "--sweep", "24h"]) as run:
-            yield f"run, until all are watched: {_until_synced(run, repo, (time.monotonic(), 0))}"
-            start = _now(run)
-            write(repo.folder / "apps/app-0.yaml", application("team-0", "app-0", replicas=1))
-            yield f"a commit to all: {_until_synced(run, repo.commit(), start)}"
-            path = "/apis/apps/v1/namespaces/team-0/deployments/app-0"
-            assert all(clusters.request(name, "GET", path)["spec"]["replicas"] == 1 for name in clusters.names)
-            passes, (_, before) = _passes(run), _now(run)
-            time.sleep(_IDLE_SECONDS)
-            share = (_now(run)[1] - before) / _IDLE_SECONDS
-            yield f"idle: {share:.1%} of a core, {_passes(run) - passes:.0f} reconciles; {_footprint(run)}"
-        yield _sweeps(access, repo, clusters.names[:_SWEPT])
+    return _for_each_version(_thousand, scratch)
 
 
 def shard(scratch: Path) -> Iterator[str]:
     """What each shard of 10,000 clusters pays for the whole plan and kubeconfig: it serves only one of them."""
+    return _for_each_version(_shard, scratch)
+
+
+def _for_each_version(benchmark: Callable[[Version, Path], Iterator[str]], scratch: Path) -> Iterator[str]:
+    """The versions have a fleet each, one after the other."""
+    for version in versions(scratch):
+        for line in benchmark(version, scratch / f"for-{version.name}"):
+            yield f"{version.name}: {line}"
+
+
+def _thousand(version: Version, scratch: Path) -> Iterator[str]:
+    repo = repo_of(scratch / "repo", 30, _CLUSTERS).commit({"actuator.yaml": f"name: {_OWNER}\n"})
+    with StandIn(scratch / "clusters", _CLUSTERS) as clusters:
+        access = ["--repo", repo.folder, "--kubeconfig", clusters.kubeconfig]
+        measure(version.command("sync", *access, "--target", clusters.names[0]))
+        _copy_first_to_all(clusters)
+        status = measure(version.command("status", *access))  # which fails unless every cluster is in sync
+        yield f"status of {_CLUSTERS} clusters: {status}, {status.cpu_seconds:.1f} s of CPU"
+        with Running(["run", *access, "--sweep", "24h"], version.environment) as run:
+            yield f"run, until all are watched: {_until_synced(run, repo, (time.monotonic(), 0))}"
+            start = _now(run)
+            write(repo.folder / "apps/app-0.yaml", application("team-0", "app-0", replicas=1))
+            yield f"a commit to all: {_until_synced(run, repo.commit(), start)}"
+            yield f"idle after that commit, for {_idle(run, _AFTER_COMMIT_SECONDS)}"
+            yield f"idle until every watch is renewed, for another {_idle(run, _IDLE_SECONDS)}"
+            path = "/apis/apps/v1/namespaces/team-0/deployments/app-0"
+            assert all(clusters.request(name, "GET", path)["spec"]["replicas"] == 1 for name in clusters.names)
+        yield _sweeps(version, access, repo, clusters.names[:_SWEPT])
+
+
+def _shard(version: Version, scratch: Path) -> Iterator[str]:
     everywhere = files.everything(1)
     everywhere["spec"]["locationSelectors"] = [{"matchExpressions": [{"key": "aisle", "operator": "Exists"}]}]
     repo = repo_of(scratch / "repo", 30, 1).commit(fleet=files.fleet(10_000), edge=everywhere)
-    with (
-        StandIn(scratch / "clusters", 10_000) as clusters,
-        Running(["run", "--repo", repo.folder, "--kubeconfig", clusters.kubeconfig, "--target=wlc-1"]) as run,
-    ):
-        yield f"start: {_until_synced(run, repo, (time.monotonic(), 0), 1)}"
-        start = _now(run)
-        write(repo.folder / "apps/app-0.yaml", application("team-0", "app-0", replicas=1))
-        yield f"a commit to all: {_until_synced(run, repo.commit(), start, 1)}"
+    with StandIn(scratch / "clusters", 10_000) as clusters:
+        arguments = ["run", "--repo", repo.folder, "--kubeconfig", clusters.kubeconfig, "--target=wlc-1"]
+        with Running(arguments, version.environment) as run:
+            yield f"start: {_until_synced(run, repo, (time.monotonic(), 0), 1)}"
+            start = _now(run)
+            write(repo.folder / "apps/app-0.yaml", application("team-0", "app-0", replicas=1))
+            yield f"a commit to all: {_until_synced(run, repo.commit(), start, 1)}"
 
 
-async def _copy_first_to_all(clusters: StandIn) -> None:
-    """Stands for a first sync of the others, which would take most of the time."""
+def _copy_first_to_all(clusters: StandIn) -> None:
+    """Stands for a first sync of the others, which would take most of the time.
+
+    The inventory is edited as JSON, so that it stays in the format of the version that wrote it.
+    """
     clusters.copy_first_to_all()
-    kubeconfig = Kubeconfig(str(clusters.kubeconfig))
-
-    async def rename(name: str) -> None:
-        api = Api(kubeconfig.context([name]))
-        stored = await read_inventory(api, _OWNER, name)
-        await write_inventory(api, stored, replace(stored.inventory, cluster=name))
-        await api.close()
-
-    await for_each(clusters.names[1:], rename)
+    path = f"/api/v1/namespaces/actuator-system/configmaps/inventory-{_OWNER}"
+    head = clusters.request(clusters.names[0], "GET", path)
+    inventory = json.loads(gzip.decompress(base64.b64decode(head["binaryData"]["inventory.json.gz"])))
+    for name in clusters.names[1:]:
+        renamed = gzip.compress(json.dumps(inventory | {"cluster": name}).encode())
+        content = {"inventory.json.gz": base64.b64encode(renamed).decode()}
+        clusters.request(name, "PUT", path, json=head | {"binaryData": content})
 
 
-def _sweeps(access: list[object], repo: Repo, names: list[str]) -> str:
+def _idle(run: Running, seconds: int) -> str:
+    passes, (_, before) = _passes(run), _now(run)
+    time.sleep(seconds)
+    share = (_now(run)[1] - before) / seconds
+    return f"{seconds} s: {share:.1%} of a core, {_passes(run) - passes:.0f} reconciles; {_footprint(run)}"
+
+
+def _sweeps(version: Version, access: list[object], repo: Repo, names: list[str]) -> str:
     """Sweeps some of the clusters without pause, twice each on average."""
-    with Running(["run", *access, "--sweep", "1s", *(f"--target={name}" for name in names)]) as run:
+    arguments = ["run", *access, "--sweep", "1s", *(f"--target={name}" for name in names)]
+    with Running(arguments, version.environment) as run:
         _until_synced(run, repo, _now(run), len(names))
         (_, before), first = _now(run), _passes(run)
         while (sweeps := _passes(run) - first) < 2 * len(names):
