@@ -22,7 +22,7 @@ _MOST_COMMITS_BACK = 200  # in search of the one that brought an image
 
 
 @dataclass(frozen=True)
-class Entry:
+class RanEvent:
     """An event, with its commit if the main line has that."""
 
     event: ClusterEvent
@@ -40,7 +40,7 @@ class Arrival:
 
 
 @dataclass(frozen=True)
-class Running:
+class RanWorkload:
     """The images that one workload had on one cluster."""
 
     cluster: str
@@ -81,12 +81,12 @@ class Record:
         commit = replace(commit, author=authors(self._git, commit))
         return self._complete(commit) if self._complete else commit
 
-    def entries(self, subject: Subject | None, since: datetime | None, until: datetime | None) -> list[Entry]:
+    def entries(self, subject: Subject | None, since: datetime | None, until: datetime | None) -> list[RanEvent]:
         """Return the events of a period that involve a subject, oldest first."""
         events = [found for events in self._events.values() for event in events if (found := _about(event, subject))]
         _refuse_unknown(subject, events)
         shown = [event for event in events if is_within(event.time, since, until)]
-        return [Entry(event, self.commit(event.commit)) for event in sorted(shown, key=lambda event: event.time)]
+        return [RanEvent(event, self.commit(event.commit)) for event in sorted(shown, key=lambda event: event.time)]
 
     def arrivals(self, sha: str) -> list[Arrival]:
         """Return when a commit reached each cluster, and when that was next healthy."""
@@ -96,7 +96,7 @@ class Record:
             for name, events in self._events.items()
         ]
 
-    def running_at(self, time: datetime, subject: Subject | None) -> list[Running]:
+    def running_at(self, time: datetime, subject: Subject | None) -> list[RanWorkload]:
         """Return the workloads that the clusters had at a time."""
         everything = [event for events in self._events.values() for event in events]
         _refuse_unknown(subject, [event for event in everything if _about(event, subject)])
@@ -120,7 +120,7 @@ class Record:
             found += [event for event in earlier[-1:] if event.type is EventType.UNREACHABLE]
         return found
 
-    def _ordering_commits(self, workloads: Sequence[Running]) -> dict[Running, str]:
+    def _ordering_commits(self, workloads: Sequence[RanWorkload]) -> dict[RanWorkload, str]:
         """Return the first commit of the run of commits that ask for each workload's images.
 
         A cluster may take several commits at once, so that need not be the commit at which they were applied.
@@ -179,9 +179,9 @@ def _changes_nothing(before: Sequence[ClusterEvent], after: Sequence[ClusterEven
     return last in (EventType.HEALTHY, None) and following is EventType.ARRIVED
 
 
-def running_after(events: Iterable[ClusterEvent]) -> list[Running]:
+def running_after(events: Iterable[ClusterEvent]) -> list[RanWorkload]:
     """Return the workloads that one cluster had after these events."""
-    running: dict[ObjectId, Running] = {}
+    running: dict[ObjectId, RanWorkload] = {}
     for event in events:
         if event.type is EventType.FOUND:  # it lists them all
             running = {item.object: running[item.object] for item in event.objects if item.object in running}
@@ -197,16 +197,16 @@ def running_after(events: Iterable[ClusterEvent]) -> list[Running]:
     return [running[key] for key in sorted(running)]
 
 
-def _applied(old: Running | None, item: Involved, event: ClusterEvent) -> Running:
+def _applied(old: RanWorkload | None, item: Involved, event: ClusterEvent) -> RanWorkload:
     if old and old.images == item.images:
         return old
     last_healthy = old and (old.images if old.is_healthy else old.last_healthy_images)
-    return Running(
+    return RanWorkload(
         event.cluster, item.object, item.images, event.time, event.commit, last_healthy_images=last_healthy or ()
     )
 
 
-def _judged(running: dict[ObjectId, Running], event: ClusterEvent) -> Iterator[tuple[ObjectId, Running]]:
+def _judged(running: dict[ObjectId, RanWorkload], event: ClusterEvent) -> Iterator[tuple[ObjectId, RanWorkload]]:
     """Yield the workloads whose health an event tells of. It lists the unhealthy ones."""
     # After a rejection, the images that were applied before it are still the ones that run.
     unhealthy = {item.object: item.message for item in event.objects if item.reason != EventType.REJECTED}

@@ -41,7 +41,7 @@ from actuator.source.git.record import RecordRepo
 from actuator.source.git.status_repo import StatusRepo
 
 if TYPE_CHECKING:
-    from actuator.service.readers import Reader
+    from actuator.service.notifiers import Notifier
 
 _SWEEP_SECONDS = 600
 _LONGEST_NAME = 100
@@ -110,7 +110,7 @@ def run(
     )
 
     name = reporting_name(report_as, path, duty.targets, duty.shard)
-    readers = [*(_forge_readers(checkout, forge, forge_url, name) if commit_status else ()), *_chat_readers(name)]
+    notifiers = [*(_forge_notifiers(checkout, forge, forge_url, name) if commit_status else ()), *_chat_notifiers(name)]
 
     def log_event_error(cluster: str, error: Failure) -> None:
         logs.error("cannot create Events", cluster=cluster, error=str(error))
@@ -126,7 +126,7 @@ def run(
             fleet = Fleet(snapshots, connections, reports, options, retry, recorder=recorder)
             fleet = fleet if no_events else replace(fleet, event_writer=event_writer)
             new_reporter = partial(Reporter, status, reports, heartbeat, asyncio.Lock()) if status else None
-            await Service(fleet, duty, new_reporter).serve(addresses, readers)
+            await Service(fleet, duty, new_reporter).serve(addresses, notifiers)
 
     if isinstance(checkout, LocalCheckout):
         checkout.head()  # a wrong folder will not mend itself, unlike a remote that is down
@@ -143,7 +143,7 @@ def reporting_name(base: str, path: str, targets: Sequence[str], shard: tuple[in
     return name if len(name) <= _LONGEST_NAME else f"{base}/{digest(name)[:12]}"
 
 
-def _forge_readers(checkout: Checkout, kind: str | None, url: str | None, name: str) -> list["Reader"]:
+def _forge_notifiers(checkout: Checkout, kind: str | None, url: str | None, name: str) -> list["Notifier"]:
     from actuator.service.commit_statuses import LOOK_BACK, CommitStatuses
 
     def main_line(tip: str) -> list[str]:
@@ -154,7 +154,7 @@ def _forge_readers(checkout: Checkout, kind: str | None, url: str | None, name: 
     return [CommitStatuses(partial(forge_of, checkout, kind, url), name, main_line)]
 
 
-def _chat_readers(name: str) -> list["Reader"]:
+def _chat_notifiers(name: str) -> list["Notifier"]:
     from actuator.service.chat import VARIABLE, Chat, read_routes
 
     routes = read_routes(read_secret(VARIABLE) or "")

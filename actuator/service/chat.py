@@ -14,11 +14,11 @@ from functools import partial
 
 from actuator.cluster import clock
 from actuator.model.errors import UsageError
-from actuator.model.news import Finished, Interest, News, NewsFilter, Topic
 from actuator.service import logs
-from actuator.service.readers import Rollouts, in_own_thread
+from actuator.service.news import Interest, NewsFilter, Topic
+from actuator.service.notifiers import Rollouts, in_own_thread
 from actuator.service.stream import Stream
-from actuator.views.chat import Message, chat_message
+from actuator.views.chat import Finished, Message, News, chat_message
 
 VARIABLE = "ACTUATOR_NOTIFY"
 _TICK_SECONDS = 1
@@ -74,7 +74,7 @@ class Route:
 
 
 class Chat:
-    """The stream's reader for chat."""
+    """The notifier for chat."""
 
     def __init__(self, routes: Sequence[Route], name: str) -> None:
         self._routes, self._name = routes, name

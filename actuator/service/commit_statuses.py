@@ -13,9 +13,10 @@ from functools import partial
 from actuator.forge import CommitStatus, Forge, ForgeFailure
 from actuator.model.errors import ActuatorError
 from actuator.model.objects import digest
-from actuator.model.rollout import Member, Rollout, RolloutState, invalid_rollout, may_replace, overtaken_rollout
+from actuator.model.rollout import Rollout, RolloutState
 from actuator.service import logs
-from actuator.service.readers import Rollouts, in_own_thread
+from actuator.service.notifiers import Rollouts, in_own_thread
+from actuator.service.rollout import Member, invalid_rollout, may_replace, overtaken_rollout
 from actuator.service.stream import Stream
 from actuator.views.rollout import comment, description
 
@@ -27,7 +28,7 @@ _UNFINISHED = (RolloutState.PENDING, RolloutState.OVERTAKEN)
 
 
 class CommitStatuses:
-    """The stream's reader for the forge."""
+    """The notifier for the forge."""
 
     def __init__(self, open_forge: Callable[[], Forge], name: str, main_line: Callable[[str], list[str]]) -> None:
         """`main_line` returns a commit and those before it. The forge is opened for each round, as tokens change."""

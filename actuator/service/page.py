@@ -37,7 +37,7 @@ class NoSuchCluster(UsageError):
     """The plan lacks the cluster that a request names."""
 
 
-class Document(NamedTuple):
+class PageDocument(NamedTuple):
     """An answer that is ready to be sent."""
 
     body: bytes
@@ -45,7 +45,7 @@ class Document(NamedTuple):
     etag: str
 
     @classmethod
-    def of(cls, content: str | Body) -> "Document":
+    def of(cls, content: str | Body) -> "PageDocument":
         """Return the document of a text, or of a value as JSON."""
         text = content if isinstance(content, str) else json.dumps(content, separators=(",", ":"))
         body = text.encode(errors="replace")
@@ -57,12 +57,12 @@ class _Latest:
 
     def __init__(self) -> None:
         self._lock = asyncio.Lock()
-        self._made: tuple[object, Document] | None = None
+        self._made: tuple[object, PageDocument] | None = None
 
-    async def get(self, key: object, make: Callable[[], str | Body]) -> Document:
+    async def get(self, key: object, make: Callable[[], str | Body]) -> PageDocument:
         async with self._lock:
             if self._made is None or self._made[0] != key:
-                self._made = key, await asyncio.to_thread(lambda: Document.of(make()))
+                self._made = key, await asyncio.to_thread(lambda: PageDocument.of(make()))
             return self._made[1]
 
 
@@ -79,12 +79,12 @@ class Page:
         self._commit = lru_cache(maxsize=4096)(self._read_commit)
         self._images = lru_cache(maxsize=64)(self._read_images)
 
-    async def html(self) -> Document:
+    async def html(self) -> PageDocument:
         """Return the page, with the fleet's state in it so that it opens at once."""
         live = await self.live()
         return await self._html.get(live.etag, lambda: live_page(json.loads(live.body)))
 
-    async def live(self) -> Document:
+    async def live(self) -> PageDocument:
         """Return how the branch and the clusters are doing."""
         stream, follower, now = self._stream, self._follower, clock.now()
         snapshot, branch = self._snapshot(), follower.branch
@@ -103,7 +103,7 @@ class Page:
         key = stream.version, snapshot.commit, state.frozen, clock.monotonic() // _REFRESH_SECONDS
         return await self._live.get(key, lambda: live_json(state, self._line(snapshot.commit), self._commits))
 
-    async def plan(self) -> Document:
+    async def plan(self) -> PageDocument:
         """Return what the last valid commit places where, and why."""
         snapshot = self._snapshot()
 
@@ -113,7 +113,7 @@ class Page:
 
         return await self._plan.get(snapshot.commit, make)
 
-    async def cluster(self, name: str) -> Document:
+    async def cluster(self, name: str) -> PageDocument:
         """Return a cluster's workloads, each with the images that it should run and those that it does."""
         snapshot, status = self._snapshot(), self._stream.statuses.get(name)
         if name not in snapshot.plan.clusters:

@@ -14,8 +14,8 @@ from actuator.model.objects import digest
 from actuator.reconcile.state import Fleet
 from actuator.service import logs, metrics
 from actuator.service.follower import Follower
+from actuator.service.notifiers import Notifier
 from actuator.service.page import Page
-from actuator.service.readers import Reader
 from actuator.service.reporter import Reporter
 from actuator.service.stream import Stream
 from actuator.service.web import make_app, serving
@@ -50,7 +50,7 @@ class Service:
         self._tasks = asyncio.TaskGroup()
         self._wake = asyncio.Event()
 
-    async def serve(self, addresses: Sequence[tuple[str, int]], readers: Sequence[Reader] = ()) -> None:
+    async def serve(self, addresses: Sequence[tuple[str, int]], notifiers: Sequence[Notifier] = ()) -> None:
         """Serve until SIGTERM or Ctrl-C. A reconcile can stop anywhere, so none is waited for."""
         refs = [self._checkout.refs_folder] if isinstance(self._checkout, LocalCheckout) else []
         page = Page(self.stream, self._follower, self._fleet.snapshots, self._duty.interval_seconds)
@@ -58,7 +58,7 @@ class Service:
         async with serving(app, addresses) as bound:
             for host, port in bound:
                 logs.info("listening", address=f"{host}:{port}")
-            working = asyncio.create_task(self._work(refs, readers))
+            working = asyncio.create_task(self._work(refs, notifiers))
             for ending in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(ending, working.cancel)
             with suppress(asyncio.CancelledError):
@@ -70,11 +70,11 @@ class Service:
                 _log_record_error(error)
         logs.info("stopped")
 
-    async def _work(self, refs: list[Path], readers: Sequence[Reader]) -> None:
+    async def _work(self, refs: list[Path], notifiers: Sequence[Notifier]) -> None:
         metrics.BY_NAMESPACE.stream = self.stream
         async with self._tasks:
-            for reader in readers:
-                self._tasks.create_task(reader.run(self.stream))
+            for notifier in notifiers:
+                self._tasks.create_task(notifier.run(self.stream))
             self._watch(refs, self._fetch_now, recursive=True)
             if self._fleet.recorder:
                 self._tasks.create_task(self._fleet.recorder.run(_log_record_error))

@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from actuator.model.errors import ActuatorError, UsageError
 from actuator.service import logs
-from actuator.service.page import Document, NoSuchCluster, Page
+from actuator.service.page import NoSuchCluster, Page, PageDocument
 from actuator.source.environment import read_secret
 
 _LARGEST_WEBHOOK = 25 * 2**20  # as GitHub caps them
@@ -55,7 +55,9 @@ def make_app(is_ready: Callable[[], bool], page: Page, wake: Callable[[], None])
     return app
 
 
-def _page_route(path: str, content_type: str, make: Callable[[Mapping[str, str]], Awaitable[Document]]) -> web.RouteDef:
+def _page_route(
+    path: str, content_type: str, make: Callable[[Mapping[str, str]], Awaitable[PageDocument]]
+) -> web.RouteDef:
     """Return a route that sends a document of the page, unless the browser has it already."""
 
     async def send(request: web.Request) -> web.Response:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from actuator.model.events import EventType
-from actuator.model.news import Finished, News
+from actuator.model.objects import ObjectId
+from actuator.model.rollout import Rollout
 from actuator.model.words import listing, one_line
 from actuator.views.rollout import description
 from actuator.views.terminal import plain
@@ -27,6 +28,23 @@ _FAILURES = {EventType.INVALID, EventType.FROZEN, EventType.REJECTED, EventType.
 _WARNINGS = {EventType.HELD, EventType.DRIFTED}
 # Some services find mentions and links even in plain text. An invisible space after these stops that.
 _MARKUP = re.compile(r"(?<![A-Za-z0-9])@|\](?=\()|<(?=[!@#])")
+
+
+class News(NamedTuple):
+    """One thing that has happened to one object or cluster."""
+
+    type: EventType
+    cluster: str
+    commit: str
+    message: str = ""
+    object: ObjectId | None = None
+
+
+class Finished(NamedTuple):
+    """A rollout that has succeeded."""
+
+    rollout: Rollout
+    namespaces: frozenset[str]  # in which it changed something
 
 
 class Message(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from actuator.audit.ran import Arrival, Entry, Running
+from actuator.audit.ran import Arrival, RanEvent, RanWorkload
 from actuator.model.commit import Commit
 from actuator.model.events import ClusterEvent, Involved
 from actuator.model.objects import Body
@@ -67,7 +67,7 @@ def _event_json(event: ClusterEvent) -> Body:
 # Every event
 
 
-def show_entries(entries: Sequence[Entry]) -> None:
+def show_entries(entries: Sequence[RanEvent]) -> None:
     """Print a table of events. Who ordered a commit stands beside its arrival, or else its first event."""
     rows, introduced = [], set()
     for entry in entries:
@@ -81,13 +81,13 @@ def show_entries(entries: Sequence[Entry]) -> None:
         say("Nothing was recorded in that period.")
 
 
-def show_entries_csv(entries: Sequence[Entry]) -> None:
+def show_entries_csv(entries: Sequence[RanEvent]) -> None:
     """Print a row for each object of each event."""
     header = ["time", "cluster", "commit", "event", "object", "images", "message", "approval", "signer"]
     say_csv([*header, *_who_cells(None)], (row for entry in entries for row in _entry_rows(entry)))
 
 
-def _entry_rows(entry: Entry) -> Iterator[list[str]]:
+def _entry_rows(entry: RanEvent) -> Iterator[list[str]]:
     event = entry.event
     parts = [
         [str(item.object), " ".join(item.images), item.message or event.message, item.approval]
@@ -98,7 +98,7 @@ def _entry_rows(entry: Entry) -> Iterator[list[str]]:
         yield [*start, *part, event.signer, *_who_cells(entry.commit).values()]
 
 
-def entries_json(entries: Iterable[Entry]) -> Body:
+def entries_json(entries: Iterable[RanEvent]) -> Body:
     """Return the result of `history --ran` as JSON."""
     return {"ran": [{**_event_json(entry.event), "orderedBy": _commit_json(entry.commit)} for entry in entries]}
 
@@ -142,14 +142,14 @@ def arrivals_json(commit: Commit, arrivals: Iterable[Arrival]) -> Body:
 # One time
 
 
-def _health(item: Running) -> str:
+def _health(item: RanWorkload) -> str:
     if item.is_healthy:
         return "healthy"
     state = f"not healthy: {item.why}" if item.why else "not known to be healthy"
     return f"{state}; last healthy with {', '.join(item.last_healthy_images)}" if item.last_healthy_images else state
 
 
-def show_running(workloads: Sequence[Running]) -> None:
+def show_running(workloads: Sequence[RanWorkload]) -> None:
     """Print the workloads that the clusters had."""
     rows = [
         [
@@ -166,7 +166,7 @@ def show_running(workloads: Sequence[Running]) -> None:
         say("No such workload ran then.")
 
 
-def show_running_csv(workloads: Sequence[Running]) -> None:
+def show_running_csv(workloads: Sequence[RanWorkload]) -> None:
     """Print a row for each workload."""
     rows = (
         [
@@ -178,7 +178,7 @@ def show_running_csv(workloads: Sequence[Running]) -> None:
     say_csv(["cluster", "object", "images", "health", "since", "commit", *_who_cells(None)], rows)
 
 
-def running_json(time: datetime, workloads: Iterable[Running], gaps: Iterable[ClusterEvent]) -> Body:
+def running_json(time: datetime, workloads: Iterable[RanWorkload], gaps: Iterable[ClusterEvent]) -> Body:
     """Return the result of `history --ran --at` as JSON."""
     running = [
         {

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from actuator.model.rollout import Cause, Rollout, RolloutState, Stage
+from actuator.model.rollout import Holdup, Rollout, RolloutState, Stage
 from actuator.model.words import counted, listing, one_line
 from actuator.views.markdown import inline
 from actuator.views.terminal import plain
@@ -85,7 +85,7 @@ def comment(rollout: Rollout, name: str) -> str:
     return "\n\n".join([*parts, f"<sub>Kept up to date by {inline(name)}.</sub>"]) + "\n"
 
 
-def _cause(cause: Cause) -> str:
+def _cause(cause: Holdup) -> str:
     text = inline(listing(cause.clusters))
     if cause.object:
         text = f"{inline(cause.object)} on {text}"

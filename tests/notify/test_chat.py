@@ -6,10 +6,10 @@ import pytest
 
 from actuator.model.errors import UsageError
 from actuator.model.events import EventType
-from actuator.model.news import Finished, News, NewsFilter
-from actuator.model.rollout import rollout_of
 from actuator.service.chat import read_routes
-from actuator.views.chat import chat_message
+from actuator.service.news import NewsFilter
+from actuator.service.rollout import rollout_of
+from actuator.views.chat import Finished, News, chat_message
 from tests.notify.values import NEW, NOW, condition, event, key, member
 from tests.support.webhook import Webhook
 

@@ -6,9 +6,10 @@ import pytest
 
 from actuator.cli.run import reporting_name
 from actuator.forge import CommitStatus, ForgeFailure, open_forge
-from actuator.model.rollout import Member, RolloutState, invalid_rollout, rollout_of
+from actuator.model.rollout import RolloutState
 from actuator.service import commit_statuses
 from actuator.service.commit_statuses import CommitStatuses
+from actuator.service.rollout import Member, invalid_rollout, rollout_of
 from tests.notify.values import condition, member
 from tests.support.forges import TOKEN, StandIn
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from actuator.model.rollout import (
+from actuator.model.rollout import RolloutState
+from actuator.service.rollout import (
     Member,
-    RolloutState,
     invalid_rollout,
     may_replace,
     overtaken_rollout,

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from actuator.model.events import ClusterEvent, ClusterStatus, Condition, Involved
 from actuator.model.objects import ObjectId
-from actuator.model.rollout import Member
+from actuator.service.rollout import Member
 
 OLD, NEW, LATER = "a" * 40, "b" * 40, "c" * 40
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -19,7 +19,7 @@ def condition(kind, since=NEW, message="why", name="web"):
 
 
 def member(*conditions, name="one", wave=0, paused=False, **fields):
-    usual = {"cluster": name, "time": NOW, "commit": NEW, "desired": NEW, "is_current": True, "state": ""}
+    usual = {"cluster": name, "time": NOW, "commit": NEW, "desired": NEW, "is_current": True, "state": "healthy"}
     return Member(name, ClusterStatus(**usual | fields, conditions=conditions), wave, paused)
 
 

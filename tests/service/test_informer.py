@@ -60,6 +60,30 @@ def test_a_new_list_tells_of_what_changed_while_there_was_no_watch(clusters, ns)
     with_informer(clusters, Collection(("", "ConfigMap"), clusters[1].path("configmaps", ns), "ours=yes"), story)
 
 
+@pytest.mark.parametrize(("later_edits", "changes"), [(0, []), (1, ["settings"])])
+def test_the_event_of_our_own_write_is_no_change_even_if_it_comes_before_the_answer(clusters, ns, later_edits, changes):
+    key, path = ObjectId("", "ConfigMap", ns, "settings"), clusters[1].path("configmaps", ns)
+    clusters[1].create(obj("v1", "Namespace", ns))
+
+    async def story():
+        api, told = Api(Kubeconfig(str(clusters.kubeconfig)).context(["wlc-1"])), []
+        reader = WatchingReader(api, Discovery(api), lambda: told.append(None))
+        try:
+            await reader.objects(ns, {key: "v1"}, ())
+            reader.take_changes()
+            answer = clusters[1].request("POST", path, json=config_map(ns, labels={"actuator.dev/owner": ns}))
+            for _ in range(later_edits):
+                clusters[1].patch("configmaps", ns, "settings", {"data": {"key": "edited"}})
+            await asyncio.to_thread(eventually, lambda: len(told) > later_edits)
+            reader.remember(key, answer)
+            return reader.has_changes, [changed.name for changed in reader.take_changes()]
+        finally:
+            reader.forget_all()
+            await api.close()
+
+    assert asyncio.run(story()) == (bool(changes), changes)
+
+
 @pytest.mark.parametrize("count", [1, 5])  # a few are asked for by name, and more are listed
 def test_a_secret_that_is_not_ours_is_kept_without_its_values(clusters, ns, count):
     applied = {"kubectl.kubernetes.io/last-applied-configuration": '{"stringData": {"key": "hunter2"}}'}

@@ -120,6 +120,38 @@ def test_a_stale_cache_is_no_evidence_for_a_deletion(live_repo, proxy, clusters,
         assert clusters.having("deployments", ns, "web") == [1, 2]
 
 
+def test_a_removal_is_confirmed_without_a_list_and_never_by_a_stale_cache(live_repo, proxy, clusters, ns):
+    maps = {name: config_map(ns, name) for name in ("stays", "goes", "kept", "paused")}
+
+    def remove(name):
+        del maps[name]
+        live_repo.commit(app=list(maps.values()))
+        eventually(lambda: run.logged("synced", cluster="wlc-1", commit=live_repo.head))
+        return clusters.having("configmaps", ns, name)
+
+    def annotate_unseen(plural, namespace, name, annotations):
+        quiet(proxy)
+        proxy.spoil_watches(HANG)
+        clusters[1].patch(plural, namespace, name, {"metadata": {"annotations": annotations}})
+
+    live_repo.commit(place=edge(ns, 1), app=list(maps.values()))
+    with running(live_repo, 1, options=("--target", "wlc-1")) as run:
+        quiet(proxy)
+        assert (remove("goes"), set(lists(proxy))) == ([], {"pods"})
+        annotate_unseen("configmaps", ns, "kept", {"actuator.dev/prune": "false"})
+        assert remove("kept") == [1]
+        annotate_unseen("namespaces", None, ns, {"actuator.dev/paused": "true"})
+        assert remove("paused") == [1]
+
+
+def test_sync_and_status_agree_on_a_cluster_that_a_wave_blocks(live_repo, nodes, ns):
+    live_repo.commit(fleet=in_waves(0, 1, 0), place=edge(ns, 1, 2), app=config_map(ns)).settle()
+    live_repo.commit(app=[config_map(ns), deployment(ns, **nodes.only)])
+    for command, status in (("sync", 3), ("status", 0)):
+        found = live_repo.run(command, "-o", "json", status=status).json["clusters"]
+        assert [cluster["state"] for cluster in found] == ["not yet healthy", "waiting", "healthy"]
+
+
 def test_watches_that_are_cut_expire_or_go_silent_miss_nothing(live_repo, proxy, clusters, ns):
     live_repo.commit(place=edge(ns, 1), maps=config_maps(ns, 3))
     with running(live_repo, 1, options=("--request-timeout", "1s", "--target", "wlc-1")):

@@ -1,4 +1,4 @@
-"""What the stream's readers share: the rollout as it stands, and a way to call a server that may hang."""
+"""What the notifiers share: the rollout as it stands, and a way to call a server that may hang."""
 
 import asyncio
 import threading
@@ -6,13 +6,14 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Protocol, TypeVar
 
-from actuator.model.rollout import Member, Rollout, rollout_of, with_frozen_tenants
+from actuator.model.rollout import Rollout
+from actuator.service.rollout import Member, rollout_of, with_frozen_tenants
 from actuator.service.stream import Stream
 
 T = TypeVar("T")
 
 
-class Reader(Protocol):
+class Notifier(Protocol):
     """Tells someone outside of what is in the stream."""
 
     async def run(self, stream: Stream) -> None:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from actuator.model.events import ClusterEvent, ClusterStatus, EventType
 from actuator.model.objects import ObjectId
 from actuator.model.rollout import Rollout, RolloutState
+from actuator.views.chat import Finished, News
 
 OUTAGE = timedelta(minutes=2)  # a cluster that is back sooner is no news
 SAME_DRIFT = timedelta(hours=1)  # drift that comes back sooner is a fight with a controller, and has been told
@@ -36,23 +36,6 @@ _TOPICS = {
     EventType.HELD: Topic.HOLD,
     EventType.DRIFTED: Topic.DRIFT,
 }
-
-
-class News(NamedTuple):
-    """One thing that has happened to one object or cluster."""
-
-    type: EventType
-    cluster: str
-    commit: str
-    message: str = ""
-    object: ObjectId | None = None
-
-
-class Finished(NamedTuple):
-    """A rollout that has succeeded."""
-
-    rollout: Rollout
-    namespaces: frozenset[str]  # in which it changed something
 
 
 @dataclass(frozen=True)
