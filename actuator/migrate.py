@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from actuator.model.errors import UsageError
 from actuator.source.workspace import LocalWorkspace
 from actuator.translate import argocd, flux, flux_sources
-from actuator.translate.apps import Entry, Translation
+from actuator.translate.apps import EntryPoint, Translation
 from actuator.translate.layout import Imported, lay_out
 
 Tool = Literal["flux", "argocd"]
@@ -45,12 +45,12 @@ def import_repo(tool: Tool, folder: Path, starts: Sequence[str], urls: Sequence[
     return ImportResult(imported, is_written)
 
 
-def _translate(tool: Tool, workspace: LocalWorkspace, entries: list[Entry]) -> Translation:
+def _translate(tool: Tool, workspace: LocalWorkspace, entries: list[EntryPoint]) -> Translation:
     if tool == "flux":
         return flux.translate_flux(workspace, entries or flux_sources.find_entries(workspace))
     return argocd.translate_argocd(workspace, entries or argocd.find_entries(workspace))
 
 
-def _entry(workspace: LocalWorkspace, start: str) -> Entry:
+def _entry(workspace: LocalWorkspace, start: str) -> EntryPoint:
     cluster, _, path = start.partition("=")
     return workspace.entry(cluster, Path(path)) if path else workspace.entry(None, Path(start))

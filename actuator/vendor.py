@@ -21,7 +21,7 @@ from actuator.source.tree import Tree
 ChartRequests = Sequence[tuple[ChartRef, Position]]  # each request, with a release that makes it
 
 
-class State(StrEnum):
+class ChartState(StrEnum):
     """How a chart stands, or what was done about it."""
 
     CURRENT = "current"
@@ -43,7 +43,7 @@ class State(StrEnum):
 class ChartStatus:
     """One request, pin or archive, and how it stands."""
 
-    state: State
+    state: ChartState
     where: Position
     request: ChartRequest | None = None  # None for an archive that no pin names
     pin: Pin | None = None
@@ -60,16 +60,18 @@ def check(tree: Tree, asked: ChartRequests) -> list[ChartStatus]:
         if pin := lock.find(ref):
             damage = _damage(tree, pin)
             charts.append(
-                ChartStatus(State.DAMAGED if damage else State.CURRENT, where, request, pin, str(damage or ""))
+                ChartStatus(
+                    ChartState.DAMAGED if damage else ChartState.CURRENT, where, request, pin, str(damage or "")
+                )
             )
         elif earlier := _same_chart(ref, unasked):
             unasked.remove(earlier[0])
             charts.append(
-                ChartStatus(State.CHANGED, where, request, earlier[0], f"it is pinned for {earlier[0].requested}")
+                ChartStatus(ChartState.CHANGED, where, request, earlier[0], f"it is pinned for {earlier[0].requested}")
             )
         else:
-            charts.append(ChartStatus(State.MISSING, where, request))
-    return charts + _unused(State.UNUSED, unasked, folder.strays(tree, lock))
+            charts.append(ChartStatus(ChartState.MISSING, where, request))
+    return charts + _unused(ChartState.UNUSED, unasked, folder.strays(tree, lock))
 
 
 def unused_warnings(snapshots: Snapshots, commit: str | None) -> list[Diagnostic]:
@@ -78,7 +80,7 @@ def unused_warnings(snapshots: Snapshots, commit: str | None) -> list[Diagnostic
     lock = read_lock(tree)
     asked = snapshots.chart_refs(commit) if lock.pins else []
     warnings = []
-    for chart in _unused(State.UNUSED, _unasked(lock, asked), folder.strays(tree, lock)):
+    for chart in _unused(ChartState.UNUSED, _unasked(lock, asked), folder.strays(tree, lock)):
         subject = f"{chart.pin.chart} {chart.pin.requested}" if chart.pin else "it"
         warnings.append(chart.where.diagnostic((), f"nothing asks for {subject}", "run actuator vendor"))
     return warnings
@@ -92,7 +94,7 @@ def vendor(tree: Tree, root: Path, asked: ChartRequests, update: bool) -> list[C
         run = _Vendoring(tree, root, old, unasked, Fetcher(Path(scratch)), update)
         charts = [run.fetch(ref, where) for ref, where in _each_once(asked)]
     pins = [chart.pin for chart in charts if chart.pin]
-    complete = all(chart.state is not State.FAILED for chart in charts)
+    complete = all(chart.state is not ChartState.FAILED for chart in charts)
     # What failed may have been meant to take the place of a pin that now looks unused.
     new = Lock(pins if complete else pins + unasked)
     if new.pins != old.pins:
@@ -101,9 +103,9 @@ def vendor(tree: Tree, root: Path, asked: ChartRequests, update: bool) -> list[C
     strays = [name for name in strays if complete and name not in needed]
     for name in {*strays, *(pin.file for pin in old.pins.values())} - needed:
         folder.remove_archive(root, name)
-    kept = {chart.pin.file for chart in charts if chart.pin and chart.state is State.KEPT}
+    kept = {chart.pin.file for chart in charts if chart.pin and chart.state is ChartState.KEPT}
     removed = [pin for pin in unasked if complete and pin.file not in kept]
-    return charts + _unused(State.REMOVED, removed, strays)
+    return charts + _unused(ChartState.REMOVED, removed, strays)
 
 
 @dataclass
@@ -122,37 +124,37 @@ class _Vendoring:
         try:
             state, pin = self._newest(ref) if self.update else self._as_pinned(ref)
         except Failure as error:
-            return ChartStatus(State.FAILED, where, request_of(ref), self.lock.find(ref), str(error))
+            return ChartStatus(ChartState.FAILED, where, request_of(ref), self.lock.find(ref), str(error))
         earlier = self.lock.find(ref) or next(iter(_same_chart(ref, self.unasked)), None)
-        detail = f"from {earlier.version}" if earlier and state is State.UPDATED else ""
+        detail = f"from {earlier.version}" if earlier and state is ChartState.UPDATED else ""
         return ChartStatus(state, where, request_of(ref), pin, detail)
 
-    def _as_pinned(self, ref: ChartRef) -> tuple[State, Pin]:
-        pin, state = self.lock.find(ref), State.CURRENT
+    def _as_pinned(self, ref: ChartRef) -> tuple[ChartState, Pin]:
+        pin, state = self.lock.find(ref), ChartState.CURRENT
         if pin is None:
             # The pin that this request has just left comes before those of other releases.
             own, every = _same_chart(ref, self.unasked), _same_chart(ref, list(self.lock.pins.values()))
             other = self.fetcher.satisfying(ref, own) or self.fetcher.satisfying(ref, every)
             if other is None:
                 return self._newest(ref)
-            pin, state = other.model_copy(update={"requested": ref.version}), State.KEPT
+            pin, state = other.model_copy(update={"requested": ref.version}), ChartState.KEPT
         if _damage(self.tree, pin):
             folder.write_archive(self.root, *self.fetcher.again(ref, pin))
-            return State.RESTORED, pin
+            return ChartState.RESTORED, pin
         return state, pin
 
-    def _newest(self, ref: ChartRef) -> tuple[State, Pin]:
+    def _newest(self, ref: ChartRef) -> tuple[ChartState, Pin]:
         pin, archive = self.fetcher.newest(ref)
         old = self.lock.find(ref)
         if old is None or old.digest != pin.digest:
             folder.write_archive(self.root, pin, archive)
-            state = State.UPDATED if old or _same_chart(ref, self.unasked) else State.ADDED
+            state = ChartState.UPDATED if old or _same_chart(ref, self.unasked) else ChartState.ADDED
             return state, pin
         # The old pin stays even if its branch has moved on, since the chart is the same.
         if _damage(self.tree, old):
             folder.write_archive(self.root, old, archive)
-            return State.RESTORED, old
-        return State.CURRENT, old
+            return ChartState.RESTORED, old
+        return ChartState.CURRENT, old
 
 
 def _each_once(asked: ChartRequests) -> list[tuple[ChartRef, Position]]:
@@ -179,6 +181,6 @@ def _damage(tree: Tree, pin: Pin) -> Diagnostic | None:
     return None
 
 
-def _unused(state: State, pins: list[Pin], strays: list[str]) -> list[ChartStatus]:
+def _unused(state: ChartState, pins: list[Pin], strays: list[str]) -> list[ChartStatus]:
     pinned = [ChartStatus(state, Position(LOCK_FILE, 0), pin.request, pin) for pin in pins]
     return pinned + [ChartStatus(state, Position(f"{CHARTS}/{name}", 0)) for name in strays]

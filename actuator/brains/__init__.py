@@ -7,8 +7,15 @@ from actuator.brains.resource_fit import resource_fit as _resource_fit
 from actuator.brains.targets import with_several_targets
 from actuator.model.capacity import Node
 from actuator.model.pods import PodSet
-from actuator.model.problem import Assignment, Problem, ProblemCluster, ProblemGroup, Proposal
-from actuator.model.targets import MultiTargetGroup, TargetsAssignment
+from actuator.model.problem import (
+    Assignment,
+    MultiTargetGroup,
+    Problem,
+    ProblemCluster,
+    ProblemGroup,
+    Proposal,
+    TargetsAssignment,
+)
 
 __all__ = [
     "BUILT_IN",

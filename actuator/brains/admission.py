@@ -9,7 +9,17 @@ from typing import NamedTuple
 
 from actuator.model.demand import pod_total
 from actuator.model.pod_constraints import both
-from actuator.model.pods import Container, LimitRange, Limits, PodSet, Quota, Rules, RuntimeClass, Template, Toleration
+from actuator.model.pods import (
+    Container,
+    LimitRange,
+    LimitRangeItem,
+    PodSet,
+    Quota,
+    Rules,
+    RuntimeClass,
+    Template,
+    Toleration,
+)
 from actuator.model.quantity import Resources, add, largest, show_quantity
 from actuator.model.rules import overlaid
 
@@ -145,7 +155,7 @@ def _against_limit_ranges(containers: list[Container], whole: Container, ranges:
                 yield f"has a LimitRange whose default {name} limit, {show_quantity(name, limit)}, is below a request"
 
 
-def _broken_limits(subject: Container, item: Limits) -> Iterator[str]:
+def _broken_limits(subject: Container, item: LimitRangeItem) -> Iterator[str]:
     requests, limits = subject.requests, subject.limits
     for name, least in item.min.items():
         if name not in requests or min(requests[name], limits.get(name, least)) < least:

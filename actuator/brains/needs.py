@@ -11,8 +11,9 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
+from actuator.brains import pod_security
 from actuator.brains.observation import Observation
-from actuator.model import catalog, pod_security, rules
+from actuator.model import catalog, rules
 from actuator.model.demand import mounted_claims, new_claims, pod_templates
 from actuator.model.objects import (
     CLAIM,

@@ -15,9 +15,8 @@ from actuator.brains.observation import Observation, declared_observation
 from actuator.model.capacity import Capacity, Node, Pod, Running
 from actuator.model.plan import Group, Plan
 from actuator.model.pods import PodSet
-from actuator.model.problem import Problem, ProblemCluster, ProblemGroup
+from actuator.model.problem import Problem, ProblemCluster, ProblemGroup, part_name
 from actuator.model.quantity import add, covers, subtract
-from actuator.model.targets import part_name
 from actuator.model.workloads import AUTOSCALER_KINDS
 
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 from actuator.brains.filters import matches_affinity, tolerates_taints
 from actuator.model.capacity import Node
-from actuator.model.pods import HostPort, PodSet, PodTerm, Spread
+from actuator.model.pods import HostPort, PodSet, PodTerm, TopologySpread
 from actuator.model.problem import ProblemCluster
 
 _Domain = tuple[str, str]  # a topology key, and its value
@@ -149,7 +149,7 @@ def _clash(one: HostPort, other: HostPort) -> bool:
 class _Skew:
     """The matching pods in each domain of one spread constraint."""
 
-    def __init__(self, constraint: Spread, pods: PodSet, nodes: tuple[Node, ...]) -> None:
+    def __init__(self, constraint: TopologySpread, pods: PodSet, nodes: tuple[Node, ...]) -> None:
         self._constraint = constraint
         self._namespace = pods.namespace
         self._domain_of = {

@@ -10,7 +10,7 @@ from actuator.model.errors import UsageError
 from actuator.snapshot import Snapshots
 from actuator.source.charts.lock import CHARTS
 from actuator.source.checkout import LocalCheckout, open_checkout
-from actuator.vendor import State
+from actuator.vendor import ChartState
 from actuator.views.as_json import say_json
 from actuator.views.terminal import note
 from actuator.views.vendor import chart_json, show_charts
@@ -42,8 +42,8 @@ def vendor(
         say_json({"charts": [chart_json(chart) for chart in charts]})
     else:
         show_charts(charts)
-    states = {chart.state for chart in charts} - {State.CURRENT}
-    if State.FAILED in states:
+    states = {chart.state for chart in charts} - {ChartState.CURRENT}
+    if ChartState.FAILED in states:
         raise typer.Exit(1)
     if states and check:
         note("The charts are out of date; run actuator vendor, and commit charts/.", "red")

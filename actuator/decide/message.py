@@ -4,9 +4,9 @@ import json
 import textwrap
 from collections import defaultdict
 
-from actuator.decide.notes import Edit
+from actuator.decide.notes import PlacementEdit
 from actuator.decide.outlook import ClusterOutlook, cost_saved
-from actuator.decide.recommendation import Change, Recommendation
+from actuator.decide.recommendation import NewDecision, Recommendation
 from actuator.model.words import counted
 
 _MAX_CHANGES_LISTED = 200
@@ -15,7 +15,7 @@ _MAX_REJECTED_LISTED = 3  # for each change
 _CAUSE_BY_PURPOSE = {"failover": "Leaving a cluster", "place": "New groups", "rebalance": "Rebalancing"}
 
 
-def _headline(change: Change) -> str:
+def _headline(change: NewDecision) -> str:
     if change.source:
         return f"Move {change.name} from {change.source} to {change.destination}"
     return f"Place {change.name} on {change.destination}"
@@ -36,12 +36,12 @@ def title(recommendation: Recommendation) -> str:
     return " and ".join(parts).capitalize()
 
 
-def cause_of(change: Change) -> str:
+def cause_of(change: NewDecision) -> str:
     """Return a change's cause, or else a heading for its purpose."""
     return change.cause or _CAUSE_BY_PURPOSE[change.purpose]
 
 
-def by_cause(changes: list[Change]) -> dict[str, list[Change]]:
+def by_cause(changes: list[NewDecision]) -> dict[str, list[NewDecision]]:
     """Return the changes by their cause: failovers, then first placements, then the rest, each the largest first."""
     found = defaultdict(list)
     for change in changes:
@@ -50,7 +50,7 @@ def by_cause(changes: list[Change]) -> dict[str, list[Change]]:
     return dict(sorted(found.items(), key=lambda item: (purposes.index(item[1][0].purpose), -len(item[1]), item[0])))
 
 
-def own_reason(change: Change) -> str:
+def own_reason(change: NewDecision) -> str:
     """Return a change's reason without its cause and its rejected candidates, which are shown apart."""
     reason = change.reason
     if change.cause:
@@ -60,7 +60,7 @@ def own_reason(change: Change) -> str:
     return "; ".join(part for part in reason.split("; ") if part not in shown_apart)
 
 
-def change_lines(changes: list[Change]) -> list[str]:
+def change_lines(changes: list[NewDecision]) -> list[str]:
     """Return each cause once, followed by its changes with their own reasons."""
     lines = []
     causes = list(by_cause(changes).items())[:_MAX_CHANGES_LISTED]
@@ -97,7 +97,7 @@ def cost_sentence(recommendation: Recommendation, clusters: list[ClusterOutlook]
     return f"Cost {'added' if saved < 0 else 'saved'}: {amount}."
 
 
-def edit_lines(edit: Edit) -> list[str]:
+def edit_lines(edit: PlacementEdit) -> list[str]:
     """Return the instruction for an edit, followed by its fields as YAML."""
     lines = [f"To let it move, set these fields of {edit.subject}, at {edit.where}:"]
     for (*parents, key), value in edit.fields.items():

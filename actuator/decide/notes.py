@@ -18,7 +18,7 @@ from actuator.model.words import counted, listing, one_line
 
 
 @dataclass(frozen=True)
-class Edit:
+class PlacementEdit:
     """New values for some fields of a placement."""
 
     where: Position
@@ -32,7 +32,7 @@ class Note:
 
     reason: str  # brain, hot, stuck or unknown
     text: str
-    edit: Edit | None = None
+    edit: PlacementEdit | None = None
 
 
 def notes(recommendation: Recommendation, clusters: list[ClusterOutlook]) -> list[Note]:
@@ -79,7 +79,7 @@ def _largest_bound_group(recommendation: Recommendation, demand: Demand, cluster
     return max(sizes, key=sizes.__getitem__, default=None)
 
 
-def _edit_to_allow(group: Group, other: Cluster) -> Edit | None:
+def _edit_to_allow(group: Group, other: Cluster) -> PlacementEdit | None:
     """Return the edit that makes `other` a candidate too, or None where no simple one does."""
     fields: dict[tuple[str, ...], object] = {}
     match group.policies:
@@ -94,7 +94,7 @@ def _edit_to_allow(group: Group, other: Cluster) -> Edit | None:
             fields["spec", "clusterSelector"] = {"matchExpressions": [either]}
         case _:
             return None
-    return Edit(group.policies[0].where, str(group.policies[0]), fields)
+    return PlacementEdit(group.policies[0].where, str(group.policies[0]), fields)
 
 
 def _why_nothing_leaves(recommendation: Recommendation, cluster: str) -> str:

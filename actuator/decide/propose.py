@@ -12,8 +12,8 @@ from actuator.brains.check import check
 from actuator.brains.observation import Observation
 from actuator.brains.refusals import Refusals, lasting_refusals, old_copy_of, unforeseen
 from actuator.brains.targets.check import with_checked_targets
-from actuator.decide.reasons import Explainer
-from actuator.decide.recommendation import Change, Recommendation
+from actuator.decide.reasons import ReasonWriter
+from actuator.decide.recommendation import NewDecision, Recommendation
 from actuator.decide.targets import short_of_targets, target_changes
 from actuator.model.errors import Failure, UsageError
 from actuator.model.kinds.own import DECISIONS, Avoid
@@ -58,7 +58,9 @@ def propose(plan: Plan, observation: Observation, request: BrainRequest) -> Reco
     proposal = proposal.model_copy(update={"notes": (*proposal.notes, *dropped)})
 
     with_one_cluster = tuple(group for group in problem.groups if group.name in groups)
-    explainer = Explainer(plan, observation, problem.model_copy(update={"groups": with_one_cluster}), checked.resources)
+    explainer = ReasonWriter(
+        plan, observation, problem.model_copy(update={"groups": with_one_cluster}), checked.resources
+    )
     changes = [explainer.change(assignment) for assignment in checked.assignments]
     changes += [*explainer.already_running(), *_moves_called_off(problem, groups)]
     changes += map(explainer.with_common_cause, target_changes(problem, proposal, groups, observation.time))
@@ -79,19 +81,19 @@ def propose(plan: Plan, observation: Observation, request: BrainRequest) -> Reco
     )
 
 
-def _moves_called_off(problem: Problem, groups: Mapping[str, Group]) -> Iterator[Change]:
+def _moves_called_off(problem: Problem, groups: Mapping[str, Group]) -> Iterator[NewDecision]:
     """Yield a change for each group whose move was refused, which keeps it where it still runs."""
     if "failover" not in problem.purposes:
         return
     for item in problem.groups:
         if item.locked == STILL_RUNNING and item.current:
             group = groups[item.name]
-            yield Change(item.name, group, group.clusters[0], item.current, STILL_RUNNING, "failover", {})
+            yield NewDecision(item.name, group, group.clusters[0], item.current, STILL_RUNNING, "failover", {})
 
 
 def _with_avoid(
-    change: Change, refusals: Refusals, must_leave: Refusals, now: datetime, request: BrainRequest
-) -> Change:
+    change: NewDecision, refusals: Refusals, must_leave: Refusals, now: datetime, request: BrainRequest
+) -> NewDecision:
     """Return the change with the clusters that the group still avoids, and with those that have refused it now."""
     decision = change.group.decision
     avoid = {item.name: item for item in (decision.spec.avoid if decision else ()) if item.applies_at(now)}
@@ -104,7 +106,7 @@ def _with_avoid(
     return replace(change, avoid=tuple(avoid.values()))
 
 
-def _with_refusals_as_reason(change: Change, refusals: Refusals, must_leave: Refusals) -> Change:
+def _with_refusals_as_reason(change: NewDecision, refusals: Refusals, must_leave: Refusals) -> NewDecision:
     """Return the change with the words of each cluster that has refused its pods, which a brain does not know."""
     for cluster, reason in refusals.get(change.name, {}).items():
         text = f"{cluster} refuses its pods: {one_line(reason)}"

@@ -7,7 +7,7 @@ from actuator.brains.build import ALREADY_RUNNING, decidable_groups
 from actuator.brains.diagnosis import FitDiagnosis
 from actuator.brains.observation import Observation
 from actuator.brains.resources import NodeResources
-from actuator.decide.recommendation import Change, Unplaced
+from actuator.decide.recommendation import NewDecision, Unplaced
 from actuator.model.plan import Plan
 from actuator.model.problem import Assignment, Problem, ProblemGroup, purpose_of
 from actuator.model.quantity import show_requests, times
@@ -16,7 +16,7 @@ from actuator.model.words import one_line
 _FOUND_RUNNING = "Groups that run without a Decision"
 
 
-class Explainer:
+class ReasonWriter:
     """Gives each assignment its reason, and says why the groups that need a cluster and got none are left."""
 
     def __init__(
@@ -31,7 +31,7 @@ class Explainer:
         self._clusters = {cluster.name: cluster for cluster in problem.clusters}
         self._diagnoses = {name: FitDiagnosis(each) for name, each in resources.items()}
 
-    def change(self, assignment: Assignment) -> Change:
+    def change(self, assignment: Assignment) -> NewDecision:
         """Return the assignment as a change, with the brain's own reason if it gave one."""
         group = self._groups[assignment.group]
         plan_group = self._plan_groups[assignment.group]
@@ -48,23 +48,23 @@ class Explainer:
         if group.current:
             load[group.current] = times(group.requests, -1)
         purpose = purpose_of(group, self._clusters)
-        return Change(group.name, plan_group, source, assignment.cluster, reason, purpose, rejected, cause, load)
+        return NewDecision(group.name, plan_group, source, assignment.cluster, reason, purpose, rejected, cause, load)
 
-    def with_common_cause(self, change: Change) -> Change:
+    def with_common_cause(self, change: NewDecision) -> NewDecision:
         """Return a change of several targets with the cause that other groups have for leaving the same cluster."""
         leaving = sorted(name for name in change.clusters if self._clusters[name].state == "leaving")
         return replace(change, cause=self._why_it_is_left(leaving[0])) if leaving else change
 
-    def already_running(self) -> Iterator[Change]:
+    def already_running(self) -> Iterator[NewDecision]:
         """Yield a change for each pending group that runs on a candidate, which keeps it there."""
         if "place" not in self._problem.purposes:
             return
         for name, group in self._groups.items():
             if group.locked == ALREADY_RUNNING and group.current and group.current not in self._observation.lost:
                 plan_group = self._plan_groups[name]
-                yield Change(name, plan_group, None, group.current, ALREADY_RUNNING, "place", {}, _FOUND_RUNNING)
+                yield NewDecision(name, plan_group, None, group.current, ALREADY_RUNNING, "place", {}, _FOUND_RUNNING)
 
-    def unplaced(self, changes: list[Change]) -> Iterator[Unplaced]:
+    def unplaced(self, changes: list[NewDecision]) -> Iterator[Unplaced]:
         """Yield the groups that need a cluster, and that none of the changes gives one."""
         decided = {change.name for change in changes}
         sources = {change.source for change in changes}

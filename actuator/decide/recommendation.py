@@ -12,7 +12,7 @@ from actuator.model.quantity import Resources
 
 
 @dataclass(frozen=True)
-class Change:
+class NewDecision:
     """A Decision to write: one group gets a new cluster, or new targets."""
 
     name: str  # of the group, in the problem
@@ -59,7 +59,7 @@ class Recommendation:
     observation: Observation
     problem: Problem
     proposal: Proposal
-    changes: list[Change]
+    changes: list[NewDecision]
     unplaced: list[Unplaced]
     stale_decisions: list[Decision]  # to be deleted, because their groups are gone
 

@@ -5,18 +5,17 @@ from datetime import datetime
 
 from actuator.brains.diagnosis import FitDiagnosis
 from actuator.brains.targets.parts import Parts, has_all_it_needs, show_size
-from actuator.decide.recommendation import Change, Unplaced
+from actuator.decide.recommendation import NewDecision, Unplaced
 from actuator.model.kinds.own import Target
 from actuator.model.plan import Group
-from actuator.model.problem import Problem, Proposal
+from actuator.model.problem import MultiTargetGroup, Problem, Proposal, Shares
 from actuator.model.quantity import Resources, subtract
-from actuator.model.targets import MultiTargetGroup, Shares
 from actuator.model.words import counted, one_line
 
 
 def target_changes(
     problem: Problem, proposal: Proposal, plan_groups: Mapping[str, Group], now: datetime
-) -> Iterator[Change]:
+) -> Iterator[NewDecision]:
     """Yield a change for each group whose targets the proposal alters."""
     parts, groups = Parts(problem), {group.name: group for group in problem.multi_target_groups}
     for item in proposal.targets:
@@ -24,7 +23,7 @@ def target_changes(
         if item.targets == group.targets and not group.pending:
             continue
         targets = tuple(Target(name=name, weight=None if group.copies else n) for name, n in item.targets.items())
-        yield Change(
+        yield NewDecision(
             name=group.name,
             group=plan_groups[group.name],
             source=group.describe(group.targets) or None,

@@ -15,16 +15,16 @@ from actuator.brains.build import decidable_groups
 from actuator.brains.observation import Observation
 from actuator.decide.outlook import ClusterOutlook, outlook
 from actuator.decide.propose import BrainRequest, propose
-from actuator.decide.recommendation import Change, Recommendation
+from actuator.decide.recommendation import NewDecision, Recommendation
 from actuator.model import well_known
 from actuator.model.capacity import Running
 from actuator.model.errors import InvalidValue, UsageError
 from actuator.model.objects import ObjectId
 from actuator.model.plan import Group, Plan
+from actuator.model.problem import MultiTargetGroup, Shares
 from actuator.model.progress import Progress, no_progress
 from actuator.model.quantity import Resources, add, times
 from actuator.model.selectors import parse_selector
-from actuator.model.targets import MultiTargetGroup, Shares
 from actuator.model.words import listing, suggest
 
 _MOST_ROUNDS = 6
@@ -53,7 +53,7 @@ class Outcome:
     """What a failover would do after one loss."""
 
     loss: Loss
-    changes: list[Change]
+    changes: list[NewDecision]
     unplaced: list[UnplacedGroup]
     clusters: list[ClusterOutlook]
     notes: tuple[str, ...]  # the brain's
@@ -119,7 +119,7 @@ def _rounds(loss: Loss, plan: Plan, observation: Observation, request: BrainRequ
     """Yield the outcome so far after each run of the brain. The first moves only the groups that need a cluster."""
     purposes = tuple(purpose for purpose in request.tuning.purposes if purpose != "rebalance")
     forced_only = replace(request, tuning=request.tuning.model_copy(update={"purposes": purposes}))
-    merged: list[Change] = []
+    merged: list[NewDecision] = []
     at_first: list[ClusterOutlook] = []
     for number in range(_MOST_ROUNDS):
         recommendation = propose(plan, observation, request if number else forced_only)
@@ -141,7 +141,7 @@ def _rounds(loss: Loss, plan: Plan, observation: Observation, request: BrainRequ
         plan, observation = _after_moves(moves, plan, observation)
 
 
-def _after_moves(moves: list[Change], plan: Plan, observation: Observation) -> tuple[Plan, Observation]:
+def _after_moves(moves: list[NewDecision], plan: Plan, observation: Observation) -> tuple[Plan, Observation]:
     """Return the plan and the observation once the moves are over. Moved pods keep their number, but have no node."""
     destinations = {move.group: move.destination for move in moves}
     groups = [replace(g, clusters=(destinations[g],), pending="") if g in destinations else g for g in plan.groups]

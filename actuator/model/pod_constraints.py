@@ -3,7 +3,7 @@
 from typing import Any
 
 from actuator.model.objects import Body, Labels, dig, dig_map, dig_maps
-from actuator.model.pods import HostPort, NodeAffinity, NodeRequirement, PodTerm, Spread, Toleration
+from actuator.model.pods import HostPort, NodeAffinity, NodeRequirement, PodTerm, Toleration, TopologySpread
 from actuator.model.selectors import Requirement, Selector
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -74,10 +74,10 @@ def pod_terms(pod: Body, field: str, namespace: str, labels: Labels) -> tuple[Po
     return tuple(terms)
 
 
-def spread(pod: Body, labels: Labels) -> tuple[Spread, ...]:
+def spread(pod: Body, labels: Labels) -> tuple[TopologySpread, ...]:
     """Return the topology spread constraints that can leave a pod unschedulable."""
     return tuple(
-        Spread(
+        TopologySpread(
             topology_key=str(item.get("topologyKey")),
             selector=_pod_selector(item, labels),
             max_skew=_positive(item.get("maxSkew")) or 1,

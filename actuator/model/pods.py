@@ -39,7 +39,7 @@ class PodTerm(Spec):
     namespace_selector: Selector | None = None
 
 
-class Spread(Spec):
+class TopologySpread(Spec):
     """A topology spread constraint that says DoNotSchedule."""
 
     topology_key: str
@@ -71,7 +71,7 @@ class Quota(Spec):
     """Its scopes and its scope selector, each with the scope's name as the key."""
 
 
-class Limits(Spec):
+class LimitRangeItem(Spec):
     """One item of a LimitRange."""
 
     type: str = "Container"
@@ -87,7 +87,7 @@ class LimitRange(Spec):
 
     namespace: str
     name: str
-    limits: tuple[Limits, ...] = ()
+    limits: tuple[LimitRangeItem, ...] = ()
 
 
 class RuntimeClass(Spec):
@@ -159,7 +159,7 @@ class PodSet(Spec):
     labels: Labels = {}
     pod_affinity: tuple[PodTerm, ...] = ()
     pod_anti_affinity: tuple[PodTerm, ...] = ()
-    spread: tuple[Spread, ...] = ()
+    spread: tuple[TopologySpread, ...] = ()
     host_ports: tuple[HostPort, ...] = ()
     attachments: dict[str, int] = {}
     """The volumes of one pod, by CSI driver. They differ among clusters, so a problem leaves this empty."""

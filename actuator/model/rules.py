@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from actuator.model.objects import CLAIM, VOLUME, Body, GroupKind, dig, dig_map, dig_maps
 from actuator.model.pod_constraints import node_terms, string_map, strings, tolerations
-from actuator.model.pods import LimitRange, Limits, NodeAffinity, NodeRequirement, Quota, Rules, RuntimeClass
+from actuator.model.pods import LimitRange, LimitRangeItem, NodeAffinity, NodeRequirement, Quota, Rules, RuntimeClass
 from actuator.model.quantity import Resources, parse_quantity, parse_resources
 
 QUOTA = ("", "ResourceQuota")
@@ -128,12 +128,12 @@ def quota_resource(name: str) -> str:
     return name.removeprefix("requests.").removeprefix("limits.")
 
 
-def _limits(item: Body) -> Limits:
+def _limits(item: Body) -> LimitRangeItem:
     least, most = parse_resources(dig_map(item, "min")), parse_resources(dig_map(item, "max"))
     default = most | parse_resources(dig_map(item, "default"))
     is_for_containers = item.get("type") == "Container"
     ratios = dig_map(item, "maxLimitRequestRatio")
-    return Limits(
+    return LimitRangeItem(
         type=str(item.get("type")),
         min=least,
         max=most,

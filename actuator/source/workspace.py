@@ -22,7 +22,7 @@ from actuator.source.yaml.dump import dump
 from actuator.source.yaml.lists import unpack_lists
 from actuator.source.yaml.parse import Document, decode, parse
 from actuator.source.yaml.substitute import substituted
-from actuator.translate.apps import Built, Entry, Found, joined, repo_key
+from actuator.translate.apps import Built, EntryPoint, Found, joined, repo_key
 
 
 class _WithFile(Tree):
@@ -69,20 +69,22 @@ class LocalWorkspace:
             known.append(checkout.git.remote_url(self.branch) or "")
         self.urls = frozenset(repo_key(url) for url in known if url)
 
-    def entry(self, cluster: str | None, location: Path) -> Entry:
+    def entry(self, cluster: str | None, location: Path) -> EntryPoint:
         """Return the entry for a file or folder, which may lie outside the repo. Raises UsageError."""
         real = location.resolve()
         if not real.exists():
             raise UsageError(f"{location} does not exist; give --from a file or a folder")
         if real.is_relative_to(self._checkout.top):
             path = joined(real.relative_to(self._checkout.top).as_posix())
-            return Entry(cluster, path) if real.is_dir() else Entry(cluster, objects=tuple(self.objects(path)))
+            return (
+                EntryPoint(cluster, path) if real.is_dir() else EntryPoint(cluster, objects=tuple(self.objects(path)))
+            )
         files = sorted(file for file in real.rglob("*") if file.name.endswith(SUFFIXES)) if real.is_dir() else [real]
         try:
             documents = [item for file in files for item in parse(decode(file.read_bytes(), str(file), {}), str(file))]
         except OSError as error:
             raise UsageError(f"{error.filename} cannot be read: {error.strerror}; check its permissions") from error
-        return Entry(cluster, objects=tuple(_objects(documents)))
+        return EntryPoint(cluster, objects=tuple(_objects(documents)))
 
     @contextmanager
     def _reading(self, path: str) -> Iterator[None]:

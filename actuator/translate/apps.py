@@ -90,7 +90,7 @@ class Workspace(Protocol):
         """Return the variables that `substitute` would look up."""
 
 
-class Entry(NamedTuple):
+class EntryPoint(NamedTuple):
     """Where a translation starts: a folder of the repo, or objects from anywhere."""
 
     cluster: str | None

@@ -12,7 +12,7 @@ from actuator.model.hooks import sync_wave
 from actuator.model.objects import Body, dig, dig_map, dig_maps
 from actuator.translate.apps import (
     App,
-    Entry,
+    EntryPoint,
     Found,
     LeftOut,
     Translation,
@@ -24,9 +24,9 @@ from actuator.translate.apps import (
     texts,
 )
 from actuator.translate.appsets import IN_CLUSTER, SECRET_TYPE, Destination, destination_in, generate
-from actuator.translate.argocd_helm import HELM_FIELDS, Chart
+from actuator.translate.argocd_helm import HELM_FIELDS, ArgoChart
 from actuator.translate.argocd_options import KUSTOMIZE_FIELDS, directory_files, ignore_rules, kustomize_options
-from actuator.translate.folders import Folder, Target, all_objects, kustomization_in, needed_for
+from actuator.translate.folders import AppFolder, Target, all_objects, kustomization_in, needed_for
 
 _GROUP = "argoproj.io"
 _APPLICATION, _APPLICATION_SET, _PROJECT = ((_GROUP, kind) for kind in ("Application", "ApplicationSet", "AppProject"))
@@ -39,7 +39,7 @@ _USUAL_OPTIONS = {
 }
 
 
-def find_entries(workspace: Workspace) -> list[Entry]:
+def find_entries(workspace: Workspace) -> list[EntryPoint]:
     """Return the repo's Applications that no other one deploys. Without any, the charts that make Applications."""
     found = {
         path: applications
@@ -54,12 +54,12 @@ def find_entries(workspace: Workspace) -> list[Entry]:
     # Where Applications deploy each other's files, the folder at the top is the start.
     tops = [path for path in found if path not in deployed] or sorted(found, key=lambda path: path.count("/"))[:1]
     if tops:
-        return [Entry(None, objects=tuple(item for path in tops for item in found[path]))]
+        return [EntryPoint(None, objects=tuple(item for path in tops for item in found[path]))]
     charts = [posixpath.dirname(path) for path in workspace.files("") if path.endswith("/Chart.yaml")]
-    return [Entry(None, chart) for chart in charts if _makes_applications(workspace, chart)]
+    return [EntryPoint(None, chart) for chart in charts if _makes_applications(workspace, chart)]
 
 
-def translate_argocd(workspace: Workspace, entries: Sequence[Entry]) -> Translation:
+def translate_argocd(workspace: Workspace, entries: Sequence[EntryPoint]) -> Translation:
     """Return what the Applications at these entries deploy. Raises InvalidRepo if an entry cannot be built.
 
     An entry's cluster is the one that its Argo CD runs on.
@@ -210,10 +210,10 @@ class _Translator:
             return self._chart(found, at, path)
         if tool == "kustomize" and kustomization_in(self.workspace, path):
             options = kustomize_options(dig_map(source, "kustomize"), path, self.workspace, (*at, "kustomize"))
-            folder = Folder(self.workspace, path, [path], options)
+            folder = AppFolder(self.workspace, path, [path], options)
         else:
             files = directory_files(dig_map(source, "directory"), path, self.workspace, at)
-            folder = Folder(self.workspace, path, files)
+            folder = AppFolder(self.workspace, path, files)
         built = folder.build()
         self.inputs |= built.inputs
         self.result.notes += folder.differences(found, built, (*at, "kustomize"))
@@ -249,7 +249,7 @@ class _Translator:
 
     def _chart(self, found: Found, at: FieldPath, folder: str | None) -> tuple[App | None, list[Found]]:
         refs = {str(item["ref"]): self._is_here(item) for item in dig_maps(found.spec, "sources") if item.get("ref")}
-        chart = Chart(self.workspace, found, at, folder, refs)
+        chart = ArgoChart(self.workspace, found, at, folder, refs)
         objects: list[Found] = []
         if folder is not None and _makes_applications(self.workspace, folder):
             objects = self.workspace.render(folder, chart.release_name, chart.namespace, chart.all_values())

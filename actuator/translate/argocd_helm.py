@@ -26,7 +26,7 @@ _UNESCAPED_COMMA = re.compile(r"(?<!\\),")
 
 
 @dataclass(frozen=True)
-class Chart:
+class ArgoChart:
     """One source of an Application, which is a chart."""
 
     workspace: Workspace

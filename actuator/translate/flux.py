@@ -20,7 +20,7 @@ from actuator.model.sops import CIPHERTEXT_START
 from actuator.model.words import listing
 from actuator.translate.apps import (
     App,
-    Entry,
+    EntryPoint,
     Found,
     LeftOut,
     Translation,
@@ -40,7 +40,7 @@ from actuator.translate.flux_sources import (
     key_of,
     source_of,
 )
-from actuator.translate.folders import Folder, Target, kustomization_in, needed_for, resources_below
+from actuator.translate.folders import AppFolder, Target, kustomization_in, needed_for, resources_below
 
 _CARRIED = {
     *("path", "sourceRef", "prune", "dependsOn", "postBuild", "commonMetadata", "healthCheckExprs", "decryption"),
@@ -62,10 +62,10 @@ _PART_OF = "app.kubernetes.io/part-of"
 _SUBSTITUTE_FROM = ("spec", "postBuild", "substituteFrom")
 
 
-def translate_flux(workspace: Workspace, entries: Sequence[Entry]) -> Translation:
+def translate_flux(workspace: Workspace, entries: Sequence[EntryPoint]) -> Translation:
     """Return what the Kustomizations at these entries deploy. Raises InvalidRepo if an entry cannot be built."""
     result = Translation()
-    by_cluster: dict[str, list[Entry]] = defaultdict(list)
+    by_cluster: dict[str, list[EntryPoint]] = defaultdict(list)
     for entry in entries:
         by_cluster[entry.cluster or ONLY_CLUSTER].append(entry)
     for name, own in by_cluster.items():
@@ -97,7 +97,7 @@ class _Cluster:
     nodes: dict[Key, _Node] = field(default_factory=dict)
     queue: list[_Node] = field(default_factory=list)
 
-    def enter(self, entry: Entry) -> None:
+    def enter(self, entry: EntryPoint) -> None:
         """Start at some objects, or at a folder, which flux bootstrap deploys with a Kustomization of its own."""
         if entry.folder is None:
             self._meet(entry.objects, None)
@@ -168,12 +168,12 @@ class _Cluster:
             self._note_health_checks(found, objects)
             self._note_ignore_files(app)
 
-    def _folder(self, path: str, options: Body) -> Folder:
+    def _folder(self, path: str, options: Body) -> AppFolder:
         if kustomization_in(self.workspace, path):
-            return Folder(self.workspace, path, [path], options)
+            return AppFolder(self.workspace, path, [path], options)
         resources = resources_below(self.workspace, path, (".yaml", ".yml"))
         kept = [item for item in resources if _IGNORED.isdisjoint(item.split("/"))]
-        return Folder(self.workspace, path, kept, options)
+        return AppFolder(self.workspace, path, kept, options)
 
     def _options(self, found: Found, path: str) -> Body:
         """Return a Kustomization's fields that kustomize carries out."""

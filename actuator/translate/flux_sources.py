@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Mapping
 
 from actuator.model.objects import dig, dig_maps
-from actuator.translate.apps import Entry, Found, LeftOut, Workspace, is_inside, joined, repo_key
+from actuator.translate.apps import EntryPoint, Found, LeftOut, Workspace, is_inside, joined, repo_key
 from actuator.translate.folders import all_objects
 
 KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
@@ -27,7 +27,7 @@ def key_of(found: Found) -> Key:
     return found.text("kind"), found.text("metadata", "namespace") or BOOTSTRAP, found.name
 
 
-def find_entries(workspace: Workspace) -> list[Entry]:
+def find_entries(workspace: Workspace) -> list[EntryPoint]:
     """Return each cluster's folder. Without such folders, there is one cluster, for what nothing else deploys."""
     files = workspace.files("")
     folders = {joined(path, "../..") for path in files if f"/{path}".endswith(f"/{BOOTSTRAP}/gotk-sync.yaml")}
@@ -42,10 +42,10 @@ def find_entries(workspace: Workspace) -> list[Entry]:
     if folders:
         names = [posixpath.basename(folder) or ONLY_CLUSTER for folder in sorted(folders)]
         names = names if len(set(names)) == len(names) else sorted(folders)
-        return [Entry(name, folder) for name, folder in zip(names, sorted(folders), strict=True)]
+        return [EntryPoint(name, folder) for name, folder in zip(names, sorted(folders), strict=True)]
     paths = {(path, joined(item.text("spec", "path"))) for path, items in found.items() for item in items}
     tops = [path for path in found if not any(is_inside(path, folder) for file, folder in paths if file != path)]
-    return [Entry(ONLY_CLUSTER, objects=tuple(item for path in tops for item in found[path]))] if tops else []
+    return [EntryPoint(ONLY_CLUSTER, objects=tuple(item for path in tops for item in found[path]))] if tops else []
 
 
 def _cluster_folder(path: str) -> str | None:

@@ -83,7 +83,7 @@ def kustomization(**fields: object) -> Body:
 
 
 @dataclass
-class Folder:
+class AppFolder:
     """A folder as Flux or Argo CD reads it."""
 
     workspace: Workspace
@@ -108,7 +108,7 @@ class Folder:
             return None
         resources = [path for path in self.resources if not self._is_all_dropped(path, drop)]
         if resources != self.resources:
-            built = Folder(self.workspace, self.path, resources, self.options).build()
+            built = AppFolder(self.workspace, self.path, resources, self.options).build()
         targets = {digest(target): target for item in built.objects if (target := drop(item))}
         wrapper = self._wrapper(resources, list(targets.values()))
         app = App(origin, cluster, origin.name, self.path, inputs=built.inputs)

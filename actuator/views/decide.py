@@ -9,7 +9,7 @@ from actuator.decide.message import cause_of, cost_sentence, edit_lines, explana
 from actuator.decide.notes import Note, notes
 from actuator.decide.outlook import ClusterOutlook, cost_saved, outlook
 from actuator.decide.publish import Published
-from actuator.decide.recommendation import Change
+from actuator.decide.recommendation import NewDecision
 from actuator.model.capacity import Capacity
 from actuator.model.objects import Body
 from actuator.model.plan import Plan
@@ -70,7 +70,7 @@ def recommendation_json(published: Published) -> Body:
     }
 
 
-def change_json(change: Change) -> Body:
+def change_json(change: NewDecision) -> Body:
     """Return a change as JSON."""
     why = {"purpose": change.purpose, "cause": cause_of(change), "reason": change.reason, "rejected": change.rejected}
     return {"group": change.name, "from": change.source, "to": change.destination, **why}

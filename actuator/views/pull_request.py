@@ -10,7 +10,7 @@ from actuator.audit.diff import Diff
 from actuator.decide.message import by_cause, cost_sentence, edit_lines, own_reason
 from actuator.decide.notes import Note, notes
 from actuator.decide.outlook import ClusterOutlook, outlook
-from actuator.decide.recommendation import Change, Recommendation, Unplaced
+from actuator.decide.recommendation import NewDecision, Recommendation, Unplaced
 from actuator.model.words import counted
 from actuator.views.diff import diff_markdown, summary
 from actuator.views.markdown import fenced, inline
@@ -101,13 +101,13 @@ def _changes_section(recommendation: Recommendation) -> list[str]:
     return parts
 
 
-def _change_item(change: Change) -> str:
+def _change_item(change: NewDecision) -> str:
     path = f"{inline(change.source or '')} → {inline(change.destination)}".strip()
     reason = own_reason(change)
     return f"- **{inline(change.name)}** {path}" + (f" · {inline(reason)}" if reason else "")
 
 
-def _rejected_section(changes: list[Change]) -> list[str]:
+def _rejected_section(changes: list[NewDecision]) -> list[str]:
     lines = [f"{change.name}: {_some(change.rejected, 3)}" for change in changes if change.rejected][:_MOST_MOVES]
     if not lines:
         return []

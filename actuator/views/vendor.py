@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from actuator.model.objects import Body
 from actuator.model.words import counted
-from actuator.vendor import ChartStatus, State
+from actuator.vendor import ChartState, ChartStatus
 from actuator.views.terminal import note, say
 
 
@@ -30,18 +30,18 @@ def chart_json(chart: ChartStatus) -> Body:
 def show_charts(charts: Sequence[ChartStatus]) -> None:
     """Print a line for each chart that is not current, and count the rest."""
     for chart in charts:
-        if chart.state is State.FAILED:
+        if chart.state is ChartState.FAILED:
             note(f"{chart.where}: {_subject(chart)} was not fetched: {chart.detail}", "red")
-        elif chart.state is not State.CURRENT:
+        elif chart.state is not ChartState.CURRENT:
             say(_line(chart))
-    current = sum(chart.state is State.CURRENT for chart in charts)
+    current = sum(chart.state is ChartState.CURRENT for chart in charts)
     if current or not charts:
         say(f"{counted(current, 'chart')} up to date")
 
 
 def _line(chart: ChartStatus) -> str:
     line = f"{chart.state}: {_subject(chart)}"
-    if chart.state in (State.MISSING, State.CHANGED):
+    if chart.state in (ChartState.MISSING, ChartState.CHANGED):
         line += f", asked for at {chart.where}"
     elif chart.pin:
         line += f", version {chart.pin.version}"

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from actuator.model.pod_security import ENFORCE, LEVELS, violation
+from actuator.brains.pod_security import ENFORCE, LEVELS, violation
 from tests.support.clusters import eventually, is_available
 from tests.support.files import (
     autoscaler,

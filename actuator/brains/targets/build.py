@@ -10,9 +10,8 @@ from actuator.brains.targets.parts import new_part
 from actuator.model.objects import AUTOSCALER, Manifest
 from actuator.model.plan import Group, Plan, Targeting
 from actuator.model.pods import PodSet
-from actuator.model.problem import ProblemGroup
+from actuator.model.problem import MultiTargetGroup, ProblemGroup, Shares
 from actuator.model.shares import webster
-from actuator.model.targets import MultiTargetGroup, Shares
 from actuator.model.workloads import is_divisible
 
 _MANY_REPLICAS = 10**6  # enough for every cluster with any weight to get one

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from actuator.brains.check import BadProposal
 from actuator.brains.targets.parts import Parts
-from actuator.model.problem import Problem
-from actuator.model.targets import MultiTargetGroup, Shares, TargetsAssignment
+from actuator.model.problem import MultiTargetGroup, Problem, Shares, TargetsAssignment
 
 
 def with_checked_targets(problem: Problem, assignments: Sequence[TargetsAssignment]) -> Problem:

@@ -10,8 +10,15 @@ from functools import cache
 from itertools import chain
 
 from actuator.brains.targets.parts import Parts, show_size
-from actuator.model.problem import Problem, ProblemGroup, Purpose, purpose_of
-from actuator.model.targets import MultiTargetGroup, Shares, TargetsAssignment
+from actuator.model.problem import (
+    MultiTargetGroup,
+    Problem,
+    ProblemGroup,
+    Purpose,
+    Shares,
+    TargetsAssignment,
+    purpose_of,
+)
 from actuator.model.words import listing
 
 _URGENCY: dict[Purpose, int] = {"failover": 2, "place": 1, "rebalance": 0}

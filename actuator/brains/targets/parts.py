@@ -5,9 +5,8 @@ from itertools import zip_longest
 
 from actuator.brains.resources import NodeResources
 from actuator.model.pods import PodSet
-from actuator.model.problem import Problem, ProblemGroup, Purpose
+from actuator.model.problem import MultiTargetGroup, Problem, ProblemGroup, Purpose, Shares, part_name
 from actuator.model.quantity import add, at_least_zero, times
-from actuator.model.targets import MultiTargetGroup, Shares, part_name
 from actuator.model.words import counted
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from actuator.model.commit import Edits
 from actuator.model.errors import UsageError
-from actuator.source.git.repository import Folder, Git
+from actuator.source.git.repository import Git, TreeEntries
 from actuator.source.tree import Tree, Type
 
 _MANY_FILES = 50  # from which two more processes cost less than asking for each
@@ -33,10 +33,10 @@ class CommitTree(_GitTree):
     def __init__(self, repository: Git, commit: str, root: str) -> None:
         super().__init__(repository, root, {})
         self._top = repository.tree_of(commit)
-        self._folders: dict[str, Folder] = {}
+        self._folders: dict[str, TreeEntries] = {}
         # Most folders are the same in the next commit. Keeping only one tree's keeps memory flat.
         self._earlier = repository.last_folders
-        self._by_id: dict[str, Folder] = {}
+        self._by_id: dict[str, TreeEntries] = {}
         repository.last_folders = self._by_id
         folder = ""
         for name in filter(None, root.split("/")):
@@ -44,7 +44,7 @@ class CommitTree(_GitTree):
                 raise UsageError(f"commit {commit[:8]} has no folder {root}; commit it, or correct the path")
             folder = posixpath.join(folder, name)
 
-    def _folder(self, folder: str) -> Folder:
+    def _folder(self, folder: str) -> TreeEntries:
         if folder not in self._folders:
             tree_id = self.version(folder) if folder else self._top
             found = self._earlier.get(tree_id) or self._git.read_folder(tree_id)

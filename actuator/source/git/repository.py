@@ -38,7 +38,7 @@ SHA_256 = "has SHA-256 ids, which are not supported; use a repo made with git in
 Changes = Mapping[str, str | None]  # new text by path; None deletes the file
 
 
-class Folder(NamedTuple):
+class TreeEntries(NamedTuple):
     """The entries of a git tree object, by name."""
 
     types: dict[str, Type]
@@ -63,7 +63,7 @@ class Git:
         self.folder = folder
         self._objects = client(folder)
         self._reading = threading.RLock()  # objects come through one long-lived process
-        self.last_folders: dict[str, Folder] = {}  # those of the last tree opened, by object id
+        self.last_folders: dict[str, TreeEntries] = {}  # those of the last tree opened, by object id
         self._first_commit = "", ""  # the last tip that was asked about, and the answer
         self._is_ancestor = lru_cache(maxsize=256)(self._ask_is_ancestor)
 
@@ -239,11 +239,11 @@ class Git:
         """Return the id of a commit's top folder."""
         return self.read(commit).split(maxsplit=2)[1].decode()
 
-    def read_folder(self, tree: str) -> Folder:
+    def read_folder(self, tree: str) -> TreeEntries:
         """Return the entries of a tree object."""
         entries = gitpython().objects.fun.tree_entries_from_data(self.read(tree))
         types = {name: _TYPES[mode >> 12] for _, mode, name in entries}
-        return Folder(types, ids={name: sha.hex() for sha, _, name in entries})
+        return TreeEntries(types, ids={name: sha.hex() for sha, _, name in entries})
 
     # A user's clone
 
