@@ -54,7 +54,7 @@ _READY_FIELDS = ("availableReplicas", "readyReplicas", "readyInstances", "number
 _STOP_WORDS = {"suspend", "pause", "hibernate", "hibernation", "stop", "shutdown"}
 
 
-class Finding(NamedTuple):
+class Sign(NamedTuple):
     """One sign in a status. A meaning of None is a phase that we cannot read."""
 
     meaning: Meaning | None
@@ -97,18 +97,18 @@ def _weigh(live: Body, found: dict[Meaning | None, str], workload: bool, expects
     return NOT_REPORTED if expects_status else unknown(f"its status does not say whether it works; {_REMEDY}")
 
 
-def _findings(live: Body, status: Body) -> Iterator[Finding]:
+def _findings(live: Body, status: Body) -> Iterator[Sign]:
     yield from _replica_findings(live, status)
     yield from _condition_findings(status)
     yield from _phase_findings(status, "status")
     for field in _FLAG_FIELDS:
         if isinstance(flag := status.get(field), bool):
-            yield Finding(Meaning.WORKING if flag else Meaning.BUSY, f"status.{field} is {str(flag).lower()}")
+            yield Sign(Meaning.WORKING if flag else Meaning.BUSY, f"status.{field} is {str(flag).lower()}")
     if is_true(live, "Ready"):
         return
     for field in _ERROR_FIELDS:
         if message := text(status, field) or text(status, field, "message"):
-            yield Finding(Meaning.BAD, f"status.{field}: {one_line(message)}")
+            yield Sign(Meaning.BAD, f"status.{field}: {one_line(message)}")
     for path, part in _parts(status, "status", _DEPTH):
         yield from _part_findings(live, path, part)
 
@@ -120,16 +120,16 @@ def _conditions_are_behind(live: Body, reported: Body) -> bool:
     return bool(behind) and (len(behind) == len(dated) or any(found.get("type") == "Ready" for found in behind))
 
 
-def _condition_findings(reported: Body) -> Iterator[Finding]:
+def _condition_findings(reported: Body) -> Iterator[Sign]:
     conditions = dig_maps(reported, "conditions")
     summed_up = any(found.get("type") in _SUMMARIES and truth(found) for found in conditions)
     # Ready comes first, because its message is the one written for people.
     for found in sorted(conditions, key=lambda found: found.get("type") != "Ready"):
         sense = _meaning_if_true(found) if truth(found) else _meaning_if_not_true(found, summed_up)
         if sense:
-            yield Finding(sense, describe(found))
+            yield Sign(sense, describe(found))
         if sense is Meaning.BUSY and meaning(text(found, "reason")) is Meaning.STOPPED:
-            yield Finding(Meaning.STOPPED, describe(found))
+            yield Sign(Meaning.STOPPED, describe(found))
 
 
 def _meaning_if_true(found: Body) -> Meaning | None:
@@ -158,7 +158,7 @@ def _meaning_if_not_true(found: Body, summed_up: bool) -> Meaning | None:
     return Meaning.BAD if has_bad_reason and meaning(name) is None else None
 
 
-def _phase_findings(reported: Body, path: str) -> Iterator[Finding]:
+def _phase_findings(reported: Body, path: str) -> Iterator[Sign]:
     """Yield what `phase`, `state`, `status` and `health` say, and fields that end in those words."""
     for field, value in reported.items():
         name = words(field)
@@ -170,7 +170,7 @@ def _phase_findings(reported: Body, path: str) -> Iterator[Finding]:
         if sense is None and len(name) > 1 and name[0] != "current":
             continue
         summary = f"{path}.{field} is {one_line(str(value))}"
-        yield Finding(sense, with_message(summary, reported) if sense else summary)
+        yield Sign(sense, with_message(summary, reported) if sense else summary)
 
 
 def _parts(reported: Body, path: str, depth: int) -> Iterator[tuple[str, Body]]:
@@ -185,33 +185,33 @@ def _parts(reported: Body, path: str, depth: int) -> Iterator[tuple[str, Body]]:
                     yield from _parts(part, f"{path}.{field}", depth - 1)
 
 
-def _part_findings(live: Body, path: str, part: Body) -> Iterator[Finding]:
+def _part_findings(live: Body, path: str, part: Body) -> Iterator[Sign]:
     """Yield what a part of the status says, such as a route's parent, a listener or a component."""
     if "conditions" in part:
         if _conditions_are_behind(live, part):
-            yield Finding(Meaning.BUSY, NOT_OBSERVED.reason)
+            yield Sign(Meaning.BUSY, NOT_OBSERVED.reason)
         for sense, reason in _condition_findings(part):
             # One part that works does not show that the whole does.
-            yield Finding(Meaning.ACCEPTED if sense is Meaning.WORKING else sense, f"{path}: {reason}")
+            yield Sign(Meaning.ACCEPTED if sense is Meaning.WORKING else sense, f"{path}: {reason}")
     if "health" in part or {"status", "statuses", "state", "health"} & set(words(path.split(".")[1])):
         yield from (finding for finding in _phase_findings(part, path) if finding.meaning)
 
 
-def _replica_findings(live: Body, status: Body) -> Iterator[Finding]:
+def _replica_findings(live: Body, status: Body) -> Iterator[Sign]:
     in_spec = _first_number(dig_map(live, "spec"), _SIZE_FIELDS)
     desired = _first_number(status, _DESIRED_FIELDS) if in_spec is None else in_spec
     if in_spec == 0 and not _first_number(status, ("replicas", *_READY_FIELDS)):
-        yield Finding(Meaning.STOPPED, "it is scaled to zero")
+        yield Sign(Meaning.STOPPED, "it is scaled to zero")
     if not desired:
         return
     ready, updated = _ready_count(live, status, desired), number(status, "updatedReplicas")
     to_update = max(desired, number(status, "replicas") or 0)
     if ready is not None and ready < desired:
-        yield Finding(Meaning.BUSY, f"{ready} of {desired} pods ready")
+        yield Sign(Meaning.BUSY, f"{ready} of {desired} pods ready")
     elif updated is not None and updated < to_update:
-        yield Finding(Meaning.BUSY, f"{updated} of {to_update} pods updated")
+        yield Sign(Meaning.BUSY, f"{updated} of {to_update} pods updated")
     elif ready is not None:
-        yield Finding(Meaning.WORKING, f"{ready} of {desired} pods ready")
+        yield Sign(Meaning.WORKING, f"{ready} of {desired} pods ready")
 
 
 def _ready_count(live: Body, status: Body, desired: int) -> int | None:
