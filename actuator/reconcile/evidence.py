@@ -2,7 +2,7 @@
 
 The long way, which is always right, is to read this cluster and those that it waits for afresh. A move needs that,
 since it rests on the health of whole groups. But when a commit merely removes a ConfigMap, the deletion rests only on
-the objects that the commit touches, their Namespaces and their pods. Asking for those by name is enough.
+the objects in the reconcile's scope, their Namespaces and their pods. Asking for those by name is enough.
 """
 
 import asyncio
@@ -19,28 +19,33 @@ async def cache_is_confirmed(
     reader: Reader, inputs: Inputs, decided: Sequence[Step], giving_up: Sequence[Step]
 ) -> bool:
     """Return whether the API server confirms all that these steps rest on. If not, read everything afresh."""
-    if not all(_is_plain_and_new(step, inputs) for step in giving_up):
+    if not all(_is_just_removed(step, inputs) for step in giving_up):
+        return False
+    if not await reader.confirms(inputs.live, _decided_from(decided, inputs)):
         return False
     # A deletion that is also decided with no report at all does not rest on the health of anything.
     without_reports = await asyncio.to_thread(steps, replace(inputs, reports={}))
-    if not {step.id for step in giving_up} <= {step.id for step in without_reports if step.action is Action.DELETE}:
-        return False
-    versions = {}
-    for step in (step for step in decided if not step.is_settled):
-        if entry := step.entry or inputs.inventory.entries.get(step.id):
-            versions[step.id] = entry.api_version
-        elif step.id.group_kind != NAMESPACE:
-            return False
-        if namespace := step.id.effective_namespace:  # which may have been paused
-            versions[ObjectId.of_namespace(namespace)] = "v1"
-    return await reader.confirms(inputs.live, versions)
+    return {step.id for step in giving_up} <= {step.id for step in without_reports if step.action is Action.DELETE}
 
 
-def _is_plain_and_new(step: Step, inputs: Inputs) -> bool:
-    """Return whether a step deletes an object of no ordered app, which the commit that is entering has just dropped.
+def _is_just_removed(step: Step, inputs: Inputs) -> bool:
+    """Return whether a step deletes an object that the commit now entering has taken out of the plan altogether.
 
     The pods were then read in this reconcile, and no rollout that could still use the object has begun.
     """
-    if step.action is not Action.DELETE or step.entry is None or step.entry.app:
+    if step.action is not Action.DELETE or step.entry is None or inputs.plan.groups_of(step.entry.origin):
         return False
-    return step.entry.desired_at_commit == inputs.inventory.commit != inputs.commit
+    return inputs.inventory.last_desired(step.entry) == inputs.inventory.commit != inputs.commit
+
+
+def _decided_from(decided: Sequence[Step], inputs: Inputs) -> dict[ObjectId, str]:
+    """Return the objects that these steps were decided from, with their API versions."""
+    versions = {}
+    for step in decided:
+        if step.id.group_kind == NAMESPACE and step.is_settled:  # every scope has them all
+            continue
+        if entry := step.entry or inputs.inventory.entries.get(step.id):
+            versions[step.id] = entry.api_version
+        if namespace := step.id.effective_namespace:  # which may have been paused
+            versions[ObjectId.of_namespace(namespace)] = "v1"
+    return versions

@@ -23,7 +23,7 @@ from actuator.reconcile.goal import choose_goal
 from actuator.reconcile.journal import JournalKeeper
 from actuator.reconcile.reading import CheckedInventory, Reading
 from actuator.reconcile.reports import is_same
-from actuator.reconcile.result import Outcome, Result, Work, completed, failed, gave_way
+from actuator.reconcile.result import Ending, Result, Work, completed, failed, gave_way
 from actuator.reconcile.rounds import Rounds, Trail
 from actuator.reconcile.schedule import Schedule
 from actuator.reconcile.state import Fleet, Goal, Round, Seen
@@ -55,17 +55,17 @@ class Reconciler:
         is_pulled = reports.is_pulled(self.name, snapshot)
         try:
             if is_pulled:
-                outcome = await self._ask_agent(snapshot)
+                ending = await self._ask_agent(snapshot)
             else:
                 with reports.publishing(self.name, snapshot, self._is_watched if self._watches else None) as publish:
-                    outcome = await self._converge(snapshot, freeze, previous, trail, publish)
-            return await self._conclude(outcome, snapshot, is_pulled, trail.journal)
+                    ending = await self._converge(snapshot, freeze, previous, trail, publish)
+            return await self._conclude(ending, snapshot, is_pulled, trail.journal)
         except LeaseHeld as held:
-            outcome = gave_way(trail.writes, str(held))
+            ending = gave_way(trail.writes, str(held))
         except Failure as error:
-            outcome = failed(trail.writes, error)
+            ending = failed(trail.writes, error)
         self._previous = None
-        return await self._conclude(outcome, snapshot, is_pulled, trail.journal)
+        return await self._conclude(ending, snapshot, is_pulled, trail.journal)
 
     async def _converge(
         self,
@@ -74,7 +74,7 @@ class Reconciler:
         previous: Round | None,
         trail: Trail,
         publish: Callable[[Report], None],
-    ) -> Outcome:
+    ) -> Ending:
         # 1. Read the inventory, and check that this is the right cluster and that the commit may enter it.
         watched, connection = self._watched, self._connect(snapshot)
         reading = Reading(self.name, self._fleet, connection.reader)
@@ -102,11 +102,11 @@ class Reconciler:
         if self._fleet.options.ask_server:
             return await self._try_on_server(connection, last)
         left = [*last.steps, *last.standing]
-        outcome = completed(trail.writes, left, last.seen.report, goal.blocked, last.seen.live.retryable)
-        assert outcome.report
-        if (noted := await rounds.note_what_is_left(last, outcome.report, snapshot.commit)) and self._watches:
+        ending = completed(trail.writes, left, last.seen.report, goal.blocked, last.seen.live.retryable)
+        assert ending.report
+        if (noted := await rounds.note_what_is_left(last, ending.report, snapshot.commit)) and self._watches:
             self._keep_for_next(noted, previous, trail.writes)
-        return outcome
+        return ending
 
     async def wait_for_next(self, result: Result) -> None:
         """Wait until the result's time is over, or a watch or `wake` ends the wait."""
@@ -121,7 +121,7 @@ class Reconciler:
     async def give_up(self, snapshot: Snapshot, why: str) -> Result:
         """Return the result of a reconcile that has raised what nobody foresaw."""
         self._previous = None
-        return await self._conclude(Outcome(error=why), snapshot, False, None)
+        return await self._conclude(Ending(error=why), snapshot, False, None)
 
     @property
     def watch_problem(self) -> str | None:
@@ -196,32 +196,32 @@ class Reconciler:
         self._previous = replace(last, steps=[step for step in last.steps if not step.is_settled])
         self._rejected = [write for write in {write.step.id: write for write in writes}.values() if write.error]
 
-    async def _ask_agent(self, snapshot: Snapshot) -> Outcome:
+    async def _ask_agent(self, snapshot: Snapshot) -> Ending:
         """Return what the cluster's pull agent has reported, since this process cannot reach the cluster."""
         report = await self._fleet.reports.get(self.name, snapshot)
         is_current = await asyncio.to_thread(self._fleet.snapshots.is_current, self.name, report.commit, snapshot)
         self._journal.see_agent(report)
         left = [Step(notice.action, notice.object, notice.reason, None, notice.detail) for notice in report.notices]
         blocked = "" if is_current else f"its agent is at commit {report.commit[:8] or 'none'}"
-        return Outcome(Work(left=left), report, blocked)
+        return Ending(Work(left=left), report, blocked)
 
-    async def _try_on_server(self, connection: Connection, last: Round) -> Outcome:
+    async def _try_on_server(self, connection: Connection, last: Round) -> Ending:
         """Return the steps of a dry run, with those that the API server would reject as refused."""
         (api, discovery, _), seen = connection, last.seen
         async with self._fleet.connections.turns.turn():
             tried = await try_applies(api, discovery, seen.inventory.owner, list(last.steps), seen.live)
-        outcome = completed(tried.rejected, last.steps, seen.report, last.goal.blocked, seen.live.retryable)
-        return replace(outcome, work=replace(outcome.work, unchecked=tried.unchecked))
+        ending = completed(tried.rejected, last.steps, seen.report, last.goal.blocked, seen.live.retryable)
+        return replace(ending, work=replace(ending.work, unchecked=tried.unchecked))
 
-    async def _conclude(self, outcome: Outcome, snapshot: Snapshot, is_pulled: bool, journal: Journal | None) -> Result:
+    async def _conclude(self, ending: Ending, snapshot: Snapshot, is_pulled: bool, journal: Journal | None) -> Result:
         """Work out the status and when to come back, and pass the news on to the record and to Kubernetes Events."""
         fleet, cluster = self._fleet, snapshot.plan.clusters[self.name]
-        status = await cluster_status(cluster, outcome, snapshot, fleet.snapshots, is_pulled, self._status)
+        status = await cluster_status(cluster, ending, snapshot, fleet.snapshots, is_pulled, self._status)
         self._status, events = status, self._journal.take_added()
         if fleet.event_writer and not is_pulled:
             fleet.event_writer.offer(cluster, events)
         # A pull agent, or a writer that holds the Lease, keeps the record itself.
-        if fleet.recorder and not is_pulled and (outcome.report or outcome.error):
+        if fleet.recorder and not is_pulled and (ending.report or ending.error):
             fleet.recorder.offer(snapshot.owner, status, journal)
-        retry_seconds = self._schedule.delay(outcome, self._is_watched())
-        return Result(status, outcome.work, outcome.report, events, outcome.finished, retry_seconds)
+        retry_seconds = self._schedule.delay(ending, self._is_watched())
+        return Result(status, ending.work, ending.report, events, ending.finished, retry_seconds)

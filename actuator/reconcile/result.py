@@ -39,7 +39,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Ending:
     """How a reconcile ended. Its status, and the time until the next one, are worked out from this."""
 
     work: Work = Work()
@@ -103,8 +103,8 @@ class Result:
 
 def completed(
     writes: Sequence[Write], steps: Sequence[Step], report: Report, blocked: str, reads_may_pass: bool
-) -> Outcome:
-    """Return the outcome of a reconcile that sent these writes, and ended with these steps left."""
+) -> Ending:
+    """Return the ending of a reconcile that sent these writes, and has these steps left."""
     errors = _errors(writes)
     left = [step for step in steps if step.id not in errors]
     unreadable = {step.id: step.detail for step in left if step.is_unreadable}
@@ -113,18 +113,18 @@ def completed(
         # An operator that is still starting may yet install the kind.
         may_pass |= any(item.object not in errors for item in report.unhealthy)
     work = _work(writes, left, {**errors, **unreadable})
-    return Outcome(work, report.model_copy(update={"notices": notices(left)}), blocked, may_pass=may_pass)
+    return Ending(work, report.model_copy(update={"notices": notices(left)}), blocked, may_pass=may_pass)
 
 
-def failed(writes: Sequence[Write], error: Failure) -> Outcome:
-    """Return the outcome of a reconcile that sent these writes, and then could not use the cluster."""
-    return Outcome(_work(writes, (), _errors(writes)), error=str(error), may_pass=is_retryable(error))
+def failed(writes: Sequence[Write], error: Failure) -> Ending:
+    """Return the ending of a reconcile that sent these writes, and then could not use the cluster."""
+    return Ending(_work(writes, (), _errors(writes)), error=str(error), may_pass=is_retryable(error))
 
 
-def gave_way(writes: Sequence[Write], why: str) -> Outcome:
-    """Return the outcome of a reconcile that sent these writes, and then found another writer at work."""
+def gave_way(writes: Sequence[Write], why: str) -> Ending:
+    """Return the ending of a reconcile that sent these writes, and then found another writer at work."""
     errors = _errors(writes)
-    return Outcome(_work(writes, (), errors), blocked=why, may_pass=any(map(is_retryable, errors.values())))
+    return Ending(_work(writes, (), errors), blocked=why, may_pass=any(map(is_retryable, errors.values())))
 
 
 def _errors(writes: Sequence[Write]) -> dict[ObjectId, Failure]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from actuator.cluster import clock
 from actuator.model.objects import ObjectId
-from actuator.reconcile.result import Outcome, Result
+from actuator.reconcile.result import Ending, Result
 
 _FIRST_DELAY_SECONDS = 0.25
 _LONGEST_WAIT_SECONDS = 15  # between looks at a move or a rollout
@@ -27,16 +27,16 @@ class RetryPolicy:
     sweep_seconds: float | None = None  # between fresh lists of a watched cluster; None where nothing is watched
     idle_seconds: float = math.inf  # the longest between reconciles of a watched cluster
 
-    def delay(self, outcome: Outcome, attempts: int, is_watched: bool = False) -> float:
+    def delay(self, ending: Ending, attempts: int, is_watched: bool = False) -> float:
         """Return the seconds until the next reconcile, after that many in a row have left something undone."""
         idle = min(self.idle_seconds, self.sweep_seconds or math.inf) if is_watched else self.poll_seconds
-        if outcome.error:
+        if ending.error:
             longest, factor = self.longest_seconds, 2.0
-        elif outcome.failed:
+        elif ending.failed:
             longest, factor = min(self.longest_seconds, self.poll_seconds), 2.0
-        elif outcome.finished:
+        elif ending.finished:
             return idle * _jitter()
-        elif is_watched and not outcome.waits:  # only its pods' causes, and the clock, can change unseen
+        elif is_watched and not ending.waits:  # only its pods' causes, and the clock, can change unseen
             longest, factor = idle, 1.5
         else:
             longest, factor = min(self.longest_seconds, self.poll_seconds, _LONGEST_WAIT_SECONDS), 1.5
@@ -85,9 +85,9 @@ class Schedule:
         self._sweep_at = now + (self._policy.sweep_seconds or 0) * _jitter()
         return True
 
-    def delay(self, outcome: Outcome, is_watched: bool) -> float:
+    def delay(self, ending: Ending, is_watched: bool) -> float:
         """Return the seconds after which the next reconcile is due."""
-        return self._policy.delay(outcome, self._attempts, is_watched)
+        return self._policy.delay(ending, self._attempts, is_watched)
 
     async def wait(self, result: Result, is_watched: bool) -> None:
         """Wait until it is time to reconcile again."""

@@ -10,7 +10,7 @@ from actuator.model.events import ClusterState, ClusterStatus, Condition, Condit
 from actuator.model.plan import Cluster
 from actuator.model.report import Report
 from actuator.model.step import Action, Reason
-from actuator.reconcile.result import Outcome
+from actuator.reconcile.result import Ending
 from actuator.snapshot import Snapshot, Snapshots
 
 _RANKS = {kind: rank for rank, kind in enumerate(ConditionType)}
@@ -30,7 +30,7 @@ class _CommitStanding(NamedTuple):
 
 async def cluster_status(
     cluster: Cluster,
-    outcome: Outcome,
+    ending: Ending,
     snapshot: Snapshot,
     snapshots: Snapshots,
     is_pulled: bool = False,
@@ -40,21 +40,21 @@ async def cluster_status(
 
     Raises Failure where the cluster has another commit, and git fails.
     """
-    report, counts = outcome.report, _counts(outcome)
+    report, counts = ending.report, _counts(ending)
     commit = report.commit if report else last.commit if last else ""
-    standing = _CommitStanding(is_current=bool(report) and not outcome.blocked)
+    standing = _CommitStanding(is_current=bool(report) and not ending.blocked)
     if report and commit != snapshot.commit:
-        standing = await asyncio.to_thread(_standing, cluster, outcome, commit, snapshot, snapshots, is_pulled)
+        standing = await asyncio.to_thread(_standing, cluster, ending, commit, snapshot, snapshots, is_pulled)
     return ClusterStatus(
         cluster=cluster.name,
         time=report.time if report and is_pulled else clock.now(),
         commit=commit,
         desired=snapshot.commit,
         is_current=standing.is_current,
-        state=_state(cluster, outcome, standing, counts),
-        error=outcome.error,
-        blocked=outcome.blocked,
-        conditions=_conditions(outcome, commit, last),
+        state=_state(cluster, ending, standing, counts),
+        error=ending.error,
+        blocked=ending.blocked,
+        conditions=_conditions(ending, commit, last),
         is_pulled=is_pulled,
         counts=counts,
     )
@@ -68,16 +68,16 @@ def as_of(status: ClusterStatus, desired: str, asks_the_same: bool) -> ClusterSt
     return status.model_copy(update={"desired": desired, "is_current": False, "state": state})
 
 
-def _state(cluster: Cluster, outcome: Outcome, standing: _CommitStanding, counts: Counts) -> ClusterState:
+def _state(cluster: Cluster, ending: Ending, standing: _CommitStanding, counts: Counts) -> ClusterState:
     """Return the first state that applies."""
-    left, is_searched = outcome.work.left, not (outcome.report and outcome.report.unscanned)
+    left, is_searched = ending.work.left, not (ending.report and ending.report.unscanned)
     states = (
-        (ClusterState.FAILED, outcome.error),
+        (ClusterState.FAILED, ending.error),
         (ClusterState.PAUSED, cluster.paused),
         (ClusterState.AHEAD, standing.is_ahead),
         (ClusterState.FAILED, counts.refused),
         (ClusterState.HELD, counts.held),
-        (ClusterState.WAITING, outcome.blocked),
+        (ClusterState.WAITING, ending.blocked),
         (ClusterState.OUT_OF_DATE, not standing.is_current),
         (ClusterState.DRAINED, cluster.draining and is_searched and all(step.is_left_for_good for step in left)),
         (ClusterState.DRAINING, cluster.draining),
@@ -89,34 +89,34 @@ def _state(cluster: Cluster, outcome: Outcome, standing: _CommitStanding, counts
 
 
 def _standing(
-    cluster: Cluster, outcome: Outcome, commit: str, snapshot: Snapshot, snapshots: Snapshots, is_pulled: bool
+    cluster: Cluster, ending: Ending, commit: str, snapshot: Snapshot, snapshots: Snapshots, is_pulled: bool
 ) -> _CommitStanding:
     """Compare another commit with the desired one. `run` is in no hurry to record a commit that changes nothing."""
     is_ahead = snapshots.is_ahead(commit, snapshot) and not snapshots.checkout.git.is_shallow  # which cannot tell
-    if is_pulled or outcome.blocked:  # an agent that is behind counts as blocked
-        return _CommitStanding(not outcome.blocked, is_ahead)
-    is_behind = cluster.paused or any(step.writes for step in outcome.work.left)  # which spares planning that commit
+    if is_pulled or ending.blocked:  # an agent that is behind counts as blocked
+        return _CommitStanding(not ending.blocked, is_ahead)
+    is_behind = cluster.paused or any(step.writes for step in ending.work.left)  # which spares planning that commit
     return _CommitStanding(not is_behind and snapshots.is_current(cluster.name, commit, snapshot), is_ahead)
 
 
-def _counts(outcome: Outcome) -> Counts:
-    left = outcome.work.left
+def _counts(ending: Ending) -> Counts:
+    left = ending.work.left
     actions, reasons = Counter(step.action for step in left), Counter(step.reason for step in left)
     return Counts(
         drifted=reasons[Reason.DRIFTED],
-        unhealthy=len(outcome.report.unhealthy) if outcome.report else 0,
+        unhealthy=len(ending.report.unhealthy) if ending.report else 0,
         waiting=actions[Action.WAIT],
         held=actions[Action.HOLD],
         paused=reasons[Reason.PAUSED],
         pending=reasons[Reason.PENDING],
-        refused=len(outcome.work.refused),
+        refused=len(ending.work.refused),
     )
 
 
-def _conditions(outcome: Outcome, commit: str, last: ClusterStatus | None) -> tuple[Condition, ...]:
+def _conditions(ending: Ending, commit: str, last: ClusterStatus | None) -> tuple[Condition, ...]:
     """Return one condition for each object that is not simply applied and healthy, worst first."""
-    conditions = {item.object: item for item in _in_report(outcome.report)} if outcome.report else {}
-    for key, error in outcome.work.refused.items():  # a deletion that was refused, or a kind that cannot be read
+    conditions = {item.object: item for item in _in_report(ending.report)} if ending.report else {}
+    for key, error in ending.work.refused.items():  # a deletion that was refused, or a kind that cannot be read
         if key not in conditions or conditions[key].type is not ConditionType.REJECTED:
             conditions[key] = Condition(
                 type=ConditionType.REJECTED, object=key, message=error, reason=_REFUSED, since=commit

@@ -6,7 +6,7 @@ import pytest
 
 from actuator.model.report import Report, Unhealthy
 from actuator.model.step import Action, Reason, Step
-from actuator.reconcile.result import Outcome, Work
+from actuator.reconcile.result import Ending, Work
 from actuator.reconcile.status import as_of, cluster_status
 from actuator.snapshot import Snapshots
 from actuator.source.checkout import open_checkout
@@ -28,8 +28,8 @@ def status_after(repo):
         items = [Unhealthy(object=key(), why="why", since=commits[at])] if unhealthy else []
         report = None if error else Report(cluster="wlc-1", commit=commits[at], time=NOW, unhealthy=items)
         steps = [Step(left[0], key(), left[1], None)] if left else []
-        outcome = Outcome(Work(left=steps, refused={key(): "no"} if refused else {}), report, blocked, error)
-        return asyncio.run(cluster_status(snapshot.plan.clusters["wlc-1"], outcome, snapshot, snapshots))
+        ending = Ending(Work(left=steps, refused={key(): "no"} if refused else {}), report, blocked, error)
+        return asyncio.run(cluster_status(snapshot.plan.clusters["wlc-1"], ending, snapshot, snapshots))
 
     return status
 
