@@ -13,6 +13,7 @@ from actuator.model.errors import FieldPath, dotted
 from actuator.model.kinds.own import ApprovedDeletion
 from actuator.model.objects import SECRET, Body, Manifest, ObjectId, dig_map, without
 from actuator.model.plan import Copy, Group, Plan
+from actuator.model.plan_diff import plan_diff
 from actuator.model.step import Action, Reason, Step
 from actuator.model.validation import Validation
 from actuator.steps import desired_copies
@@ -153,9 +154,9 @@ class _Comparison:
         self.diff.pending = [g for g in head.pending if not any(base.groups_of(member.id) for member in g.main_members)]
 
     def _cluster(self, name: str, earlier: str | None) -> None:
-        old = {copy.id: copy for copy in self._base.render(earlier)} if earlier else {}
-        if _hashes(self._head.render(name)) == _hashes(list(old.values())):
+        if earlier == name and not plan_diff(self._base, self._head).changed_on(name):
             return
+        old = {copy.id: copy for copy in self._base.render(earlier)} if earlier else {}
         inventory, live = self._simulation.before(name)
         desired = desired_copies(self._head, inventory)
         for copy in desired:
@@ -206,7 +207,3 @@ class _Comparison:
         self.diff.moves = [Move(*key, tuple(objects)) for key, objects in moves.items()]
         for cluster, copy in (pair for pairs in self._arrived.values() for pair in pairs):
             self.diff.additions[copy.id].append(cluster)
-
-
-def _hashes(copies: list[Copy]) -> list[str]:
-    return [copy.manifest.hash for copy in copies]

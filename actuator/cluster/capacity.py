@@ -13,7 +13,8 @@ from actuator.cluster.offers import read_attachment_limits, read_rules_and_offer
 from actuator.model import catalog
 from actuator.model.capacity import Capacity, Node, Pod, Refusal, Running, Taint
 from actuator.model.demand import pod_requests
-from actuator.model.inventory import Entry, Inventory
+from actuator.model.entry import Entry
+from actuator.model.inventory import Inventory
 from actuator.model.live_pods import daemon_sets, neighbours, shows_added_tolerations
 from actuator.model.objects import NAMESPACE, Body, ObjectId, dig, dig_map, dig_maps
 from actuator.model.quantity import Resources, add, parse_resources, subtract
@@ -143,7 +144,11 @@ def _locating_entries(inventory: Inventory) -> list[Entry]:
         if (entry.uid or (entry.workload and any(refusals.of_entry(entry)))) and entry.id.group_kind != NAMESPACE
     ]
     with_workloads = {key for entry in entries if entry.workload for key in entry.groups}
-    return [entry for entry in entries if entry.workload or entry.stateful or with_workloads.isdisjoint(entry.groups)]
+    return [
+        entry
+        for entry in entries
+        if entry.workload or entry.planned.stateful or with_workloads.isdisjoint(entry.groups)
+    ]
 
 
 async def _controllers(api: Api, inventory: Inventory) -> list[Body]:

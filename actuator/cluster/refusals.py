@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from actuator.model.capacity import Refusal
-from actuator.model.inventory import Entry
+from actuator.model.entry import Entry
 from actuator.model.objects import Body, dig, dig_map, dig_maps
 
 _LONGEST_REASON = 300
@@ -45,8 +45,9 @@ def of_controller(controller: Body, events: Sequence[Body], newest_pod: str) -> 
 
 def of_entry(entry: Entry) -> Iterator[Refusal]:
     """Yield the API server's rejection of an apply, if it came from a quota or another part of admission."""
-    if entry.rejected_at and not entry.obsolete and _BY_ADMISSION.search(entry.error):
-        yield _refusal("it is rejected", entry.error, datetime.fromtimestamp(entry.rejected_at, UTC).isoformat())
+    rejection = entry.rejection
+    if rejection and rejection.since and not entry.obsolete and _BY_ADMISSION.search(rejection.error):
+        yield _refusal("it is rejected", rejection.error, datetime.fromtimestamp(rejection.since, UTC).isoformat())
 
 
 def lacks_pods(controller: Body) -> bool:

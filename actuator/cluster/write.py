@@ -19,9 +19,9 @@ from actuator.model.progress import Progress
 from actuator.model.step import Action, Step
 from actuator.steps.bodies import without_string_data
 from actuator.steps.ignored import ignored_patterns, with_live_values
-from actuator.steps.in_use import is_inside
 from actuator.steps.ownership import TOOL_MARKS, manager, taken_over
 from actuator.steps.record import Write, may_recreate
+from actuator.steps.rules.in_use import is_inside
 
 # The server reads an apply as YAML, which would change or refuse these unless they are escaped.
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")

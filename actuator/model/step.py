@@ -1,9 +1,9 @@
-"""A step: what a sync does about one object, and why."""
+"""A step: what a sync does about one object, and why. Where it cannot go on, a Blocker says what it waits for."""
 
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
 
-from actuator.model.inventory import Entry
+from actuator.model.entry import Entry
 from actuator.model.objects import Body, ObjectId
 
 
@@ -18,7 +18,7 @@ class Action(StrEnum):
 
 
 class Reason(StrEnum):
-    """Why it is done."""
+    """Why it is done. A reason is for people. Code asks the Blocker, the entry or a property of the Step."""
 
     NEW = "new"
     CHANGED = "changed"
@@ -47,6 +47,50 @@ class Reason(StrEnum):
     UNKNOWN = "unknown"  # a later version's reason, in an agent's report
 
 
+class Tie(IntEnum):
+    """How a write waits for other objects of its cluster. Where such waits form a cycle, the weakest gives way."""
+
+    CLEARED = 1  # until nothing else stops their deletion, as a pre-delete hook waits for its app
+    USED_BY = 2  # until they are being deleted, as a ConfigMap waits for the workloads beside it
+    AFTER = 3  # until they are healthy, or gone
+    STRICTLY_AFTER = 4  # the same, but it never gives way, as objects wait for their pre-delete hook
+    NEEDED_BY = 5  # until they are gone, as an operator waits for resources with finalizers; it never gives way
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Blocker:
+    """A rule's answer: this write waits for that object, cluster, time or person.
+
+    With `objects`, it stands only as long as one of those makes it, and `steps/resolver.py` adds that one to `why`.
+    Many writes may share one Blocker, which keeps the resolver's work small.
+    """
+
+    reason: Reason
+    why: str
+    remedy: str = ""  # what a person can do about it
+
+    objects: tuple[ObjectId, ...] = ()  # on the same cluster
+    tie: Tie | None = None  # may be set without `objects`, where the rule has judged those itself
+    clusters: tuple[str, ...] = ()  # whose reports could end it
+    pods: bool = False  # the pods in its namespace could end it, and are read for that
+
+    needs_person: bool = False  # time alone will not end it
+    approval_commit: str | None = None  # an Approval that names this commit ends it
+    is_recorded: bool = False  # the hold goes into the entry, and so outlasts its cause until it is approved
+    is_intended: bool = False  # nothing is amiss, as with drift under a pause, so the step is a "keep"
+    only_replicas: bool = False  # the rest of the object is applied
+
+    @property
+    def is_use(self) -> bool:
+        """Return whether the object is only kept for another's sake."""
+        return self.tie in (Tie.USED_BY, Tie.NEEDED_BY)
+
+    @property
+    def is_order(self) -> bool:
+        """Return whether the write only waits for its turn."""
+        return self.tie is not None and not self.is_use
+
+
 @dataclass(frozen=True, slots=True)
 class Step:
     """The decision about one object on one cluster."""
@@ -59,7 +103,7 @@ class Step:
     body: Body | None = None  # what to apply
     shared: bool = False  # a Namespace that is not ours alone, so no field is taken from anyone
     awaits: tuple[str, ...] = ()  # the clusters whose reports could change this step
-    awaits_pods: bool = False  # the pods in its namespace could change it
+    blocker: Blocker | None = field(default=None, compare=False)  # set by `steps/resolver.py` alone
     approval_commit: str | None = None  # an Approval that names this commit releases it
     tenant: str = ""  # whose object a write is for
     user: str = ""  # whom a write impersonates
@@ -84,6 +128,20 @@ class Step:
         return self.entry is not None and self.entry.obsolete
 
     @property
+    def is_hook(self) -> bool:
+        return self.entry is not None and self.entry.hook is not None
+
+    @property
+    def is_due_hook(self) -> bool:
+        """Return whether the object is a hook that has yet to run."""
+        return self.entry is not None and bool(self.entry.hook_phases)
+
+    @property
+    def is_applied(self) -> bool:
+        """Return whether the cluster has the manifest that git has."""
+        return self.action is not Action.APPLY and self.entry is not None and bool(self.entry.applied.hash)
+
+    @property
     def is_repair(self) -> bool:
         """Return whether it undoes drift."""
         return self.reason is Reason.DRIFTED
@@ -94,6 +152,11 @@ class Step:
         return self.action in (Action.WAIT, Action.HOLD) or self.reason is Reason.PENDING
 
     @property
+    def awaits_pods(self) -> bool:
+        """Return whether the pods in its namespace could change it."""
+        return self.blocker is not None and self.blocker.pods
+
+    @property
     def is_unreadable(self) -> bool:
         """Return whether it waits because a read has failed."""
         return self.reason is Reason.UNREADABLE
@@ -101,7 +164,7 @@ class Step:
     @property
     def ends_by_itself(self) -> bool:
         """Return whether it is a wait that time can end. What is kept for another object follows that object's step."""
-        return self.action is Action.WAIT and (self.reason is not Reason.IN_USE or self.awaits_pods)
+        return self.action is Action.WAIT and (not (self.blocker and self.blocker.is_use) or self.awaits_pods)
 
     @property
     def needs_person(self) -> bool:

@@ -1,17 +1,26 @@
-"""Decides every write, as a pure function of the plan and of what was read."""
+"""Decides every write, as a pure function of the plan and of what was read.
 
-from collections.abc import Iterable
+1. `apply.py` and `prune.py` draft a step for each object, as if it were alone on the cluster.
+2. The `rules` say which of those writes must wait, and for what.
+3. `resolver.py` turns their Blockers into waits and holds.
+
+The applies are resolved first, since a deletion may wait for an apply, and never the reverse.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from actuator.model.inventory import Inventory
 from actuator.model.objects import ObjectId
 from actuator.model.plan import Plan
-from actuator.model.step import Action, Reason, Step
-from actuator.steps.apply import apply_steps, desired_copies
+from actuator.model.step import Step
+from actuator.steps.apply import desired_copies, draft_applies
 from actuator.steps.inputs import Approvals, Freeze, History, Inputs
-from actuator.steps.prune import prune_steps
+from actuator.steps.prune import draft_prunes
+from actuator.steps.resolver import resolve
+from actuator.steps.rules import APPLY_RULES, DELETION_RULES, Draft, Rule
 from actuator.steps.scope import Scope, scope_of
-from actuator.steps.tenants import with_tenant
+from actuator.steps.tenants import frozen_steps, with_tenant
 
 __all__ = ["Approvals", "Freeze", "History", "Inputs", "desired_copies", "scoped", "steps"]
 
@@ -20,13 +29,19 @@ def steps(inputs: Inputs) -> list[Step]:
     """Return one step for each object of the cluster: applies in dependency order, then deletions in reverse."""
     if inputs.freeze and not inputs.freeze.allows_writes:
         return []
-    applies = apply_steps(inputs)
-    prunes = prune_steps(applies, inputs) if inputs.scope is None else []
-    if inputs.freeze:
-        prunes = [_frozen(step, inputs.freeze) for step in prunes]
+    applies = _resolved(Draft(draft_applies(inputs), inputs), APPLY_RULES)
+    staying = [*applies, *frozen_steps(applies, inputs)]
+    prunes = _resolved(Draft(draft_prunes(staying, inputs), inputs, staying), DELETION_RULES)
+    if inputs.freeze:  # no report could end a wait while deletions are frozen
+        prunes = [replace(step, awaits=()) for step in prunes]
     if inputs.plan.repo.settings.tenants:
-        return [with_tenant(step, inputs) for step in (*applies, *prunes)]
-    return applies + prunes
+        return [with_tenant(step, inputs) for step in (*staying, *prunes)]
+    return staying + prunes
+
+
+def _resolved(draft: Draft, rules: Sequence[Rule]) -> list[Step]:
+    blocked = (pair for rule in (rules if draft.steps else ()) for pair in rule(draft))
+    return resolve(draft.steps, blocked, draft.inputs)
 
 
 def scoped(
@@ -35,12 +50,14 @@ def scoped(
     """Return a scope for `steps`, and the objects to read for it, with their API versions. None for everything."""
     if (scope := scope_of(old, new, inventory, touched)) is None:
         return None
-    versions = {copy.id: copy.manifest.body["apiVersion"] for copy in desired_copies(new, inventory, scope.origins)}
-    has_obsolete = any(entry.id not in versions for entry in inventory.entries_from(scope.origins))
-    return None if has_obsolete else (scope, versions)
+    versions = _desired_versions(new, inventory, scope)
+    if all(entry.id in versions for entry in inventory.entries_from(scope.origins)):
+        return scope, versions
+    # The obsolete objects are judged together, for the budget and for their order.
+    scope = scope._replace(origins=scope.origins.union(entry.origin for entry in inventory.obsolete_entries))
+    recorded = {entry.id: entry.api_version for entry in inventory.entries_from(scope.origins)}
+    return scope, recorded | _desired_versions(new, inventory, scope)
 
 
-def _frozen(step: Step, freeze: Freeze) -> Step:
-    if step.writes or step.awaits_pods:
-        return Step(Action.WAIT, step.id, Reason.FROZEN, step.entry, freeze.reason)
-    return replace(step, awaits=())
+def _desired_versions(plan: Plan, inventory: Inventory, scope: Scope) -> dict[ObjectId, str]:
+    return {copy.id: copy.manifest.body["apiVersion"] for copy in desired_copies(plan, inventory, scope.origins)}

@@ -7,14 +7,15 @@ are, since its own autoscaler sees no traffic yet. An old copy that gives no ans
 from collections.abc import Callable
 from dataclasses import replace
 
-from actuator.model.inventory import Entry
+from actuator.model.entry import Entry
 from actuator.model.objects import dig, put
 from actuator.model.plan import Copy
 from actuator.model.report import Report, Size
-from actuator.model.step import Action, Reason, Step
+from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.model.workloads import REPLICAS, is_workload, replicas, traits
 from actuator.steps.bodies import apply_step, is_idle
 from actuator.steps.inputs import Inputs
+from actuator.steps.resolver import waiting
 
 _ANYWHERE = "*"  # git does not say where it ran; no cluster's name can look like this
 
@@ -23,10 +24,10 @@ def at_size_of_old_copy(step: Step, copy: Copy, inputs: Inputs) -> Step:
     """Return the step for an autoscaled workload, changed so that it is no smaller than a copy that it replaces."""
     if step.entry is None or not step.entry.groups or not (suspects := _arriving_from(copy, inputs)):
         return step
-    entry, live = step.entry._replace(arriving_from=suspects), inputs.live.objects.get(copy.id)
+    entry, live = step.entry.with_replicas(arriving_from=suspects), inputs.live.objects.get(copy.id)
     asked = [name for name in suspects if name in inputs.plan.clusters]
-    # A source that is down, or has no copy, may have been the destination of an unfinished move. So the old copy
-    # can be anywhere.
+    # Git may move a workload from east to west, and on to north before west has it. So where west is down, or shows no
+    # copy, every cluster is asked.
     shows_none = any(name in inputs.reports and not _old_copy_size(copy, name, inputs) for name in asked)
     if _ANYWHERE in suspects or (not live and shows_none):
         asked = list(inputs.plan.clusters)
@@ -36,19 +37,20 @@ def at_size_of_old_copy(step: Step, copy: Copy, inputs: Inputs) -> Step:
     if any(name not in inputs.reports for name in asked):
         if live:
             return step
-        detail = "it starts at the size of its old copy, which is being looked for"
-        return Step(Action.WAIT, copy.id, Reason.SIZE, entry._replace(applied_hash=""), detail, awaits=step.awaits)
+        why = "it starts at the size of its old copy, which is being looked for"
+        blocker = Blocker(Reason.SIZE, why, clusters=step.awaits, only_replicas=True)
+        return waiting(copy.id, entry.with_applied(hash=""), blocker)
     sizes = {name: size for name in asked if (size := _old_copy_size(copy, name, inputs))}
     undecided = [name for name in asked if name in suspects and name not in inputs.current_reports]
-    entry = entry._replace(arriving_from=tuple(sorted({*sizes, *undecided})))
-    return _scaled_up(replace(step, entry=entry, awaits=entry.arriving_from), entry, copy, sizes, inputs)
+    entry = entry.with_replicas(arriving_from=tuple(sorted({*sizes, *undecided})))
+    return _scaled_up(replace(step, entry=entry, awaits=entry.replicas.arriving_from), entry, copy, sizes, inputs)
 
 
 def _arriving_from(copy: Copy, inputs: Inputs) -> tuple[str, ...]:
     """Return the clusters that may have an old copy."""
     old = inputs.inventory.entries.get(copy.id)
-    if old and not old.obsolete and old.copies and old.groups:  # it was placed here already
-        return old.arriving_from
+    if old and not old.obsolete and old.planned.copies and old.groups:  # it was placed here already
+        return old.replicas.arriving_from
     earlier = inputs.history.plan_at(inputs.inventory.commit)
     if earlier is None:
         return (_ANYWHERE,)
@@ -61,7 +63,7 @@ def _arriving_from(copy: Copy, inputs: Inputs) -> tuple[str, ...]:
     ]
     # A commit that this cluster skipped may have put it somewhere else.
     has_skipped = len(inputs.history.commits_between(inputs.inventory.commit, inputs.commit)) > 1
-    # One that looks new may have been removed lately, and still run where it has not been pruned yet.
+    # A workload that looks new may have been removed lately, and still run on a cluster that has not pruned it yet.
     if not groups or any(group.pending for group in groups):
         return (_ANYWHERE,)
     clusters = {name for group in groups for name in group.clusters}
@@ -95,8 +97,8 @@ def _scaled_up(step: Step, entry: Entry, copy: Copy, sizes: dict[str, int], inpu
     return replace(step, body=put(step.body, REPLICAS, size), detail=detail)
 
 
-def wait_for_size(entry: Entry, is_replacement: Callable[[Size], bool], inputs: Inputs) -> Step | None:
-    """Return a wait if an autoscaled replacement has fewer ready replicas than the obsolete workload runs."""
+def until_as_large(entry: Entry, is_replacement: Callable[[Size], bool], inputs: Inputs) -> Blocker | None:
+    """Return a Blocker if an autoscaled replacement has fewer ready replicas than the obsolete workload runs."""
     count = dig(inputs.live.objects[entry.id], *REPLICAS)
     if not isinstance(count, int) or entry.is_held_for_data:
         return None
@@ -113,5 +115,5 @@ def wait_for_size(entry: Entry, is_replacement: Callable[[Size], bool], inputs: 
         return None
     name, size, needed = smaller[0]
     remedy = "if it does not grow, scale it up there, or scale this one down"
-    detail = f"{size.origin} has {size.ready} of {needed} replicas ready on {name}; {remedy}"
-    return Step(Action.WAIT, entry.id, Reason.SIZE, entry, detail, awaits=(name,))
+    why = f"{size.origin} has {size.ready} of {needed} replicas ready on {name}"
+    return Blocker(Reason.SIZE, why, remedy, clusters=(name,))

@@ -4,7 +4,7 @@ import base64
 from datetime import datetime
 
 from actuator.model import sops, well_known
-from actuator.model.inventory import Entry
+from actuator.model.entry import Entry
 from actuator.model.objects import SECRET, Body, Manifest, dig, dig_map, put, without
 from actuator.model.step import Action, Reason, Step
 from actuator.model.workloads import REPLICAS, Autoscaler, replicas_field
@@ -20,7 +20,7 @@ def apply_step(manifest: Manifest, entry: Entry, reason: Reason, inputs: Inputs,
     live = inputs.live.objects.get(manifest.id)
     body = leaving_replicas_to_autoscaler(body_to_apply(manifest, inputs.inventory.owner), manifest, live, inputs)
     body = with_rules(_keeping_later_restart(body, live), manifest.id, inputs.plan.repo.settings.ignore)
-    entry = entry._replace(applied_hash=manifest.hash, uid=live["metadata"]["uid"] if live else "")
+    entry = entry.with_applied(hash=manifest.hash, uid=live["metadata"]["uid"] if live else "")
     return Step(Action.APPLY, manifest.id, reason, entry, detail, body)
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from actuator.model import well_known
-from actuator.model.inventory import Entry
+from actuator.model.entry import Entry
 from actuator.model.objects import NAMESPACE, Body, Manifest, ObjectId, dig, without
-from actuator.model.step import Action, Reason, Step
+from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.model.words import listing
 from actuator.model.workloads import REPLICAS
 from actuator.steps.bodies import apply_step, body_to_compare, has_other_replicas
@@ -31,42 +31,43 @@ from actuator.steps.ownership import (
     marked_owner,
     our_entries,
 )
+from actuator.steps.resolver import waiting
 
 # A new rule needs no write, so the live object may not have it yet.
 _IGNORE_ANNOTATION = ("f:metadata", "f:annotations", f"f:{well_known.IGNORE}")
 
 
-class Change(NamedTuple):
+class FieldEdit(NamedTuple):
     """A field that differs from git, and the manager that changed it."""
 
     field: Field
     manager: str | None  # None for a removal, of which the server keeps no record
 
 
-class Changes(NamedTuple):
+class Edits(NamedTuple):
     """What others have done to an object since we applied it."""
 
-    drift: list[Change]
+    drift: list[FieldEdit]
     ceded: bool  # someone has taken a field of ours that is theirs to take
 
 
-def changes_to(key: ObjectId, body: Body, live: Body, owner: str) -> Changes:
+def changes_to(key: ObjectId, body: Body, live: Body, owner: str) -> Edits:
     """Return the fields of `body` that we no longer own, and those added by hand. Replicas are not among them."""
     ours = our_entries(live, owner)
     owned = owned_by(*ours)
     lost = set_by(body, all_entries(live)) - owned - {REPLICAS_FIELD, _IGNORE_ANNOTATION}
-    found = {Change(field, manager_of(field, live, owner)) for field in lost}
+    found = {FieldEdit(field, manager_of(field, live, owner)) for field in lost}
     # Whoever added the first key of a map goes on owning the map, even once that key is someone else's.
     not_added = owned | lost | parents(owned_by(*all_entries(live))) | {REPLICAS_FIELD}
     for entry in main_entries(live):
         if entry not in ours:
             added = fields_for_git(entry, live, key, body) - not_added
-            found |= {Change(field, name_of(entry)) for field in added}
+            found |= {FieldEdit(field, name_of(entry)) for field in added}
     drift = [change for change in found if not _is_allowed(change, key, body, live)]
     ceded = lost - {change.field for change in drift}
     touched = owned | parents(owned)
     summary = {change._replace(field=_whole_item(change.field, touched)) for change in drift}
-    return Changes(sorted(summary, key=lambda change: (change.field, change.manager or "")), bool(ceded))
+    return Edits(sorted(summary, key=lambda change: (change.field, change.manager or "")), bool(ceded))
 
 
 def _whole_item(field: Field, touched: set[Field]) -> Field:
@@ -81,7 +82,7 @@ def manager_of(field: Field, live: Body, owner: str) -> str | None:
     return next((name_of(entry) for entry in others if dig(entry, "fieldsV1", *field) is not None), None)
 
 
-def _is_allowed(change: Change, key: ObjectId, body: Body, live: Body) -> bool:
+def _is_allowed(change: FieldEdit, key: ObjectId, body: Body, live: Body) -> bool:
     patterns = ignored_patterns(key, body)
     covered = cover(patterns, change.field, body)
     if covered is not Cover.PART:
@@ -120,27 +121,31 @@ _FIGHT_SECONDS = 24 * 3600
 
 
 def existing_step(manifest: Manifest, entry: Entry, live: Body, inputs: Inputs) -> Step:
-    """Return the step for a manifest whose object exists. The entry has an `applied_hash` if it is this manifest."""
+    """Return the step for a manifest whose object exists. The entry has an applied hash if it is this manifest's."""
     owner, uid = inputs.inventory.owner, live["metadata"]["uid"]
     if manifest.annotations.get(well_known.CREATE_ONLY) == "false":
-        left = entry._replace(applied_hash=manifest.hash, uid=uid, replicas=None)
+        left = entry.with_applied(hash=manifest.hash, uid=uid).with_replicas(applied=None)
         return Step(Action.KEEP, entry.id, Reason.CURRENT, left)
     body = with_rules(body_to_compare(manifest, owner), manifest.id, inputs.plan.repo.settings.ignore)
     try:
         ignored_patterns(manifest.id, body)
     except ValueError as error:  # an override can set the annotation after the files were checked
-        return Step(Action.HOLD, entry.id, Reason.CHANGED, entry, f"{well_known.IGNORE}: {error}")
+        return waiting(entry.id, entry, Blocker(Reason.CHANGED, f"{well_known.IGNORE}: {error}", needs_person=True))
     other = claimant(live, owner)
     if other and not inputs.approvals.adopt:
         if entry.id.group_kind == NAMESPACE:
             return _shared_step(
                 manifest, without(body, "metadata", "labels", well_known.OWNER), entry, live, inputs, other
             )
-        detail = f"{other} claims it; to take it over, run sync --adopt"
-        return Step(Action.HOLD, entry.id, Reason.CLAIMED, entry._replace(applied_hash="", uid=""), detail)
+        return waiting(entry.id, entry.with_applied(hash="", uid=""), claimed_by(other))
     if other or (marked_owner(live) != owner and entry.uid != uid):
         return apply_step(manifest, entry, Reason.ADOPTED, inputs, f"from {other}" if other else "")
     return _applied_step(manifest, body, entry, live, inputs)
+
+
+def claimed_by(other: str) -> Blocker:
+    """Return what stops a write to an object that another tool or repo claims."""
+    return Blocker(Reason.CLAIMED, f"{other} claims it", "to take it over, run sync --adopt", needs_person=True)
 
 
 def _shared_step(manifest: Manifest, body: Body, entry: Entry, live: Body, inputs: Inputs, other: str) -> Step:
@@ -154,25 +159,25 @@ def _shared_step(manifest: Manifest, body: Body, entry: Entry, live: Body, input
 def _applied_step(manifest: Manifest, body: Body, entry: Entry, live: Body, inputs: Inputs) -> Step:
     """Return the step for an object that needs no adoption. `body` is what would create it."""
     owner = inputs.inventory.owner
-    if not entry.applied_hash:
+    if not entry.applied.hash:
         return apply_step(manifest, entry, Reason.CHANGED, inputs)
     if entry.uid != live["metadata"]["uid"]:
         return apply_step(manifest, entry, Reason.DRIFTED, inputs, "someone replaced it")
     if is_applied_by_us(live, owner) and set(listed_paths(live)) - set(listed_paths(body)):
         return apply_step(manifest, entry, Reason.CHANGED, inputs, "a field is no longer ignored")
     present = fingerprint(live, owner)
-    is_first_format = Fingerprint.parse(entry.managed_fields_hash) is None
-    unedited = entry.managed_fields_hash == (first_fingerprint(live, owner) if is_first_format else present)
+    is_first_format = Fingerprint.parse(entry.applied.managed_fields_hash) is None
+    unedited = entry.applied.managed_fields_hash == (first_fingerprint(live, owner) if is_first_format else present)
     drift = _replica_drift(manifest, body, live, inputs)
     if not unedited:
         changes = changes_to(manifest.id, body, live, owner)
         drift += changes.drift
-        unedited = _is_explained(entry.managed_fields_hash, present, changes.ceded)
+        unedited = _is_explained(entry.applied.managed_fields_hash, present, changes.ceded)
     unlabelled = marked_owner(body) not in (None, marked_owner(live))
     if drift or unlabelled or not unedited:
         return _repair_step(manifest, entry, drift, inputs)
     if is_first_format:  # it is blind to most tools' edits, so those made from here on need the new one
-        entry = entry._replace(managed_fields_hash=present)
+        entry = entry.with_applied(managed_fields_hash=present)
     return Step(Action.KEEP, entry.id, Reason.CURRENT, entry)
 
 
@@ -184,7 +189,7 @@ def _is_explained(recorded: str, present: str, ceded: bool) -> bool:
     return before.applied_at == after.applied_at and (ceded or before.our_fields == after.our_fields)
 
 
-def _replica_drift(manifest: Manifest, body: Body, live: Body, inputs: Inputs) -> list[Change]:
+def _replica_drift(manifest: Manifest, body: Body, live: Body, inputs: Inputs) -> list[FieldEdit]:
     if "spec" in live:
         differs = has_other_replicas(manifest, live, inputs)
     else:  # only metadata was read
@@ -192,22 +197,22 @@ def _replica_drift(manifest: Manifest, body: Body, live: Body, inputs: Inputs) -
         differs = differs and REPLICAS_FIELD not in owned_by(*our_entries(live, inputs.inventory.owner))
     if not differs or cover(ignored_patterns(manifest.id, body), REPLICAS_FIELD, body) is Cover.ALL:
         return []
-    return [Change(REPLICAS_FIELD, manager_of(REPLICAS_FIELD, live, inputs.inventory.owner))]
+    return [FieldEdit(REPLICAS_FIELD, manager_of(REPLICAS_FIELD, live, inputs.inventory.owner))]
 
 
-def _repair_step(manifest: Manifest, entry: Entry, drift: list[Change], inputs: Inputs) -> Step:
+def _repair_step(manifest: Manifest, entry: Entry, drift: list[FieldEdit], inputs: Inputs) -> Step:
     """Return the step that puts drift right, and says so if a controller keeps undoing that."""
     detail = _describe_drift(drift)
     if any(change.manager and not is_persons_tool(change.manager) for change in drift):
         now = inputs.live.time
-        recent = [time for time in entry.repairs if now - time < _FIGHT_SECONDS]
-        entry = entry._replace(repairs=(*recent, now)[-_FIGHT_REPAIRS:])
-        if len(entry.repairs) == _FIGHT_REPAIRS:
+        recent = [time for time in entry.applied.repairs if now - time < _FIGHT_SECONDS]
+        entry = entry.with_applied(repairs=(*recent, now)[-_FIGHT_REPAIRS:])
+        if len(entry.applied.repairs) == _FIGHT_REPAIRS:
             detail += "; it is changed back after each repair, so list the field under ignore in actuator.yaml"
     return apply_step(manifest, entry, Reason.DRIFTED, inputs, detail)
 
 
-def _describe_drift(drift: list[Change]) -> str:
+def _describe_drift(drift: list[FieldEdit]) -> str:
     by_manager: dict[str | None, list[str]] = {}
     for change in drift:
         by_manager.setdefault(change.manager, []).append(describe(change.field))

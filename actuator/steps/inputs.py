@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import Protocol
 
 from actuator.model import well_known
-from actuator.model.inventory import Entry, Inventory
+from actuator.model.entry import Entry
+from actuator.model.inventory import Inventory
 from actuator.model.kinds import Approval
 from actuator.model.live import Live
 from actuator.model.objects import ObjectId, dig
 from actuator.model.plan import Group, Plan
 from actuator.model.repo import Repo
 from actuator.model.report import Answer, NoReport, Report
+from actuator.model.step import Step
 from actuator.model.tenants import PLATFORM
 from actuator.model.words import listing
 from actuator.model.workloads import AUTOSCALER_KINDS, Autoscaler, by_target, read_autoscaler
@@ -71,7 +73,7 @@ class Inputs:
     reports: Mapping[str, Answer] = field(default_factory=dict)  # this cluster's own too
     approvals: Approvals = Approvals()
     freeze: Freeze | None = None
-    scope: Scope | None = None  # with one, only these desired objects get a step, and nothing is pruned
+    scope: Scope | None = None  # with one, only these objects get a step
 
     @property
     def cluster(self) -> str:
@@ -109,6 +111,23 @@ class Inputs:
         ]
         return by_target([*others, *planned])
 
+    @cached_property
+    def unhealthy_here(self) -> dict[ObjectId, str]:
+        """Return why each of this cluster's own objects is not healthy, by its last report."""
+        report = self.reports.get(self.cluster)
+        return {item.object: item.why for item in report.unhealthy} if isinstance(report, Report) else {}
+
+    def entries_but(self, steps: Iterable[Step]) -> list[Entry]:
+        """Return the entries that are being decided on, and have none of these steps."""
+        entries = self.inventory.entries_from(self.scope.origins) if self.scope else self.inventory.entries.values()
+        decided = {step.id for step in steps}
+        return [entry for entry in entries if entry.id not in decided]
+
+    def has_applied(self, entry: Entry) -> bool:
+        """Return whether the cluster has had the manifest of an apply, which is then a repair or a change of size."""
+        old = self.inventory.entries.get(entry.id)
+        return old is not None and old.applied.hash == entry.applied.hash
+
     def planned(self, origin: ObjectId) -> dict[str, list[Group]]:
         """Return the clusters that the plan puts an object on, with the groups that it is in there."""
         found: dict[str, list[Group]] = {}
@@ -133,7 +152,7 @@ class Inputs:
         """
         approvals = [approval for approval in self.plan.repo.all(Approval) if approval.tenant]
         entries = self.inventory.entries.values() if approvals else ()
-        owners = {entry.uid_to_approve: entry.tenant for entry in entries}
+        owners = {entry.uid_to_approve: entry.planned.tenant for entry in entries}
         return {
             (item.uid, item.held_since)
             for approval in approvals
@@ -143,9 +162,9 @@ class Inputs:
 
     def tenant_of(self, entry: Entry) -> str:
         """Return whose an object is. Where its entry names no tenant that still exists, its namespace tells."""
-        settings = self.plan.repo.settings
-        if entry.tenant is not None and (entry.tenant == PLATFORM or entry.tenant in settings.tenants):
-            return entry.tenant
+        settings, tenant = self.plan.repo.settings, entry.planned.tenant
+        if tenant is not None and (tenant == PLATFORM or tenant in settings.tenants):
+            return tenant
         return settings.tenancy.of_namespace(entry.id.namespace)
 
     def pause(self, object_id: ObjectId) -> str | None:
@@ -153,7 +172,8 @@ class Inputs:
         if self.plan.clusters[self.cluster].paused:
             return f"SyncTarget {self.cluster} is paused"
         for holder in (object_id, ObjectId.of_namespace(object_id.namespace)):
-            if well_known.is_set(dig(self.live.objects.get(holder), "metadata", "annotations", well_known.PAUSED)):
+            live = self.live.objects.get(holder)
+            if live and well_known.is_set(dig(live["metadata"].get("annotations"), well_known.PAUSED)):
                 return f"{holder} is paused"
         return None
 

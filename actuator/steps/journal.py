@@ -15,7 +15,7 @@ from actuator.model.kinds.own import Approval
 from actuator.model.live import Live
 from actuator.model.objects import ObjectId, dig, digest
 from actuator.model.report import Notice, Report, Unhealthy
-from actuator.model.step import Action, Reason, Step
+from actuator.model.step import Action, Step
 from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import images
 from actuator.steps.inputs import Inputs
@@ -112,7 +112,7 @@ class Notes:
     # What is seen
 
     def health(self, report: Report, is_news: Callable[[Unhealthy], bool]) -> None:
-        """Note what has become unhealthy, or that all is healthy. What is only slow may be no news yet."""
+        """Note what has become unhealthy, or that all is healthy. `is_news` may put off a progressing object."""
         present = {digest([item.object, item.brought_by, item.rejected])[:12]: item for item in report.unhealthy}
         said = set(self.journal.said_unhealthy) & present.keys()
         new = {key: item for key, item in present.items() if key not in said and is_news(item)}
@@ -168,8 +168,8 @@ def _intent_of(step: Step, inputs: Inputs) -> Intent:
     if step.action is Action.DELETE:
         kind, body, manifest_hash = EventType.DELETED, inputs.live.objects.get(step.id), ""
     else:
-        kind = EventType.DRIFTED if step.reason is Reason.DRIFTED else EventType.APPLIED
-        body, manifest_hash = step.body, (step.entry and step.entry.applied_hash) or "implicit"
+        kind = EventType.DRIFTED if step.is_repair else EventType.APPLIED
+        body, manifest_hash = step.body, (step.entry and step.entry.applied.hash) or "implicit"
     involved = Involved(
         object=step.id,
         api_version=step.entry.api_version if step.entry else dig(body, "apiVersion") or "",
@@ -186,11 +186,11 @@ def _approval(step: Step, inputs: Inputs) -> str:
     """Return what has released a deletion, if anything had to or could."""
     if entry := step.entry:
         # An Approval of an earlier hold of the same object has released nothing now.
-        commits = entry.held_at_commit, entry.desired_at_commit
+        commits = entry.removal.held_at_commit, entry.desired_at_commit
         this = {(inputs.cluster, entry.uid_to_approve, commit) for commit in commits}
         for approval in inputs.plan.repo.all(Approval):
             named = {(item.target, item.uid, item.held_since) for item in approval.spec.deletions}
-            if approval.tenant in (PLATFORM, entry.tenant) and named & this:
+            if approval.tenant in (PLATFORM, entry.planned.tenant) and named & this:
                 return approval.metadata.name
     return "--allow-deletes" if inputs.approvals.all_deletions else ""
 

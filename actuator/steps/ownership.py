@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from actuator.model import well_known
-from actuator.model.inventory import Entry
+from actuator.model.entry import Entry
 from actuator.model.objects import Body, ObjectId, dig, dig_map, digest, without
 from actuator.steps.fields import REPLICAS_FIELD, as_tree, owned_by, parents
 from actuator.steps.managers import (
@@ -103,9 +103,20 @@ def keep_annotation(body: Body) -> str | None:
     return None
 
 
+def prune_annotation(body: Body) -> bool | None:
+    """Return whether an object's annotations ask for it to be pruned or kept, or None if they say neither."""
+    if keep_annotation(body):
+        return False
+    return True if dig(body, "metadata", "annotations", well_known.PRUNE) == "true" else None
+
+
 def is_applied_by_us(live: Body, owner: str) -> bool:
     """Return whether an object has our label and our field manager, which a controller that copies labels lacks."""
     return marked_owner(live) == owner and bool(our_entries(live, owner))
+
+
+def is_terminating(live: Body | None) -> bool:
+    return bool(live and live["metadata"].get("deletionTimestamp"))
 
 
 def is_shared(live: Body, owner: str) -> bool:

@@ -1,6 +1,6 @@
 """What the inventory records: before a write, after it, and when it has been lost.
 
-The intent is recorded first, with an empty `applied_hash`, and the result afterwards. A crash between the two leaves
+The intent is recorded first, with no applied hash, and the result afterwards. A crash between the two leaves
 an entry that is applied again, or pruned, by the next pass. Nothing that we made is ever unlisted.
 """
 
@@ -9,15 +9,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from actuator.model import catalog, well_known
+from actuator.model.entry import Applied, Entry, Planned, Rejection, Replicas
 from actuator.model.errors import Failure, Position
-from actuator.model.inventory import Entry, Inventory
+from actuator.model.inventory import AppState, Inventory
 from actuator.model.live import Live
-from actuator.model.objects import JOB, Body, Manifest, ObjectId, dig
-from actuator.model.plan import Copy, Plan
-from actuator.model.step import Action, Reason, Step
-from actuator.model.workloads import RUN_TO_COMPLETION, is_stateful, is_workload, replicas
+from actuator.model.objects import Body, Manifest, ObjectId, dig
+from actuator.model.step import Action, Step
+from actuator.model.workloads import is_stateful, is_workload, replicas
+from actuator.steps.apps import Apps, shows_install
 from actuator.steps.inputs import Inputs
-from actuator.steps.ownership import fingerprint, is_applied_by_us, keep_annotation
+from actuator.steps.ownership import fingerprint, is_applied_by_us, prune_annotation
 
 _LONGEST_ERROR = 1000
 
@@ -30,101 +31,29 @@ class Write(NamedTuple):
     error: Failure | None = None
 
 
-def entry_for(copy: Copy, old: Entry | None, plan: Plan, commit: str) -> Entry:
-    """Return a copy's entry as it is before any write: it has an `applied_hash` only if this manifest was applied."""
-    manifest, placed = copy.manifest, [group for group in copy.groups if not group.pending]
-    entry = Entry(
-        id=copy.id,
-        api_version=manifest.body["apiVersion"],
-        origin=copy.origin,
-        groups=tuple(group.key for group in placed),
-        copies=_copies(copy, plan),
-        workload=is_workload(manifest) and not (manifest.hook and copy.id.group_kind in RUN_TO_COMPLETION),
-        stateful=any(group.stateful for group in copy.groups),
-        prune=_prune_annotation(manifest),
-        expires=copy.id.group_kind == JOB and dig(manifest.body, "spec", "ttlSecondsAfterFinished") is not None,
-        replicas=replicas(manifest),
-        shares=tuple(sorted(copy.variant.shares.items())),
-        pool_shares=tuple((pool, part.replicas) for pool, part in sorted(copy.variant.pools.items())),
-        tenant=manifest.tenant if plan.repo.settings.tenants else None,
-        created_at_commit=commit,
-        changed_at_commit=commit,
-    )
-    if old is None:
-        return entry
-    if copy.groups and not placed:  # pending, so the plan does not say how many copies there are
-        entry = entry._replace(copies=old.copies, held_at_commit=old.held_at_commit)
-    return _continuing(entry, old, manifest.hash)
-
-
-def _continuing(entry: Entry, old: Entry, manifest_hash: str) -> Entry:
-    """Carry over what is known of the live object."""
-    changes: dict[str, object] = {"uid": old.uid, "managed_fields_hash": old.managed_fields_hash}
-    if old.applied_hash == manifest_hash:
-        commits = dict.fromkeys(("changed_at_commit", "created_at_commit"), old.changed_at_commit)
-        changes |= {"applied_hash": manifest_hash, "repairs": old.repairs, **commits}
-    elif old.rejected_hash == manifest_hash:
-        changes |= {"error": old.error, "rejected_hash": manifest_hash, "rejected_at": old.rejected_at}
-        changes["rejected_at_commit"] = old.rejected_at_commit
-    if old.uid and old.stateful and entry.workload:
-        changes["created_at_commit"] = old.created_at_commit
-    if old.is_divided and (entry.replicas or 0) >= (old.replicas or 0):
-        # A share that rose elsewhere is not known to run until this one falls, which waits for it.
-        changes["shares"] = _lower_shares(entry.shares, old.shares)
-        changes["pool_shares"] = _lower_shares(entry.pool_shares, old.pool_shares)
-    return entry._replace(**changes)  # type: ignore[arg-type]
-
-
-def with_old_replicas(entry: Entry, old: Entry | None) -> Entry:
-    """Return the entry with the count that was last applied.
-
-    A count that was not applied must not be recorded, or it could fall later with no wait.
-    """
-    if old is None or not old.uid:
-        return entry
-    return entry._replace(replicas=old.replicas, shares=old.shares, pool_shares=old.pool_shares)
-
-
-def not_applied(entry: Entry, old: Entry | None) -> Entry:
-    """Return the entry for an apply that must wait. It is recorded, so that its group does not pass for ready."""
-    return with_old_replicas(entry._replace(applied_hash="", uid=old.uid if old else ""), old)
-
-
-def _lower_shares(new: Iterable[tuple[str, int]], old: Iterable[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
-    before = dict(old)
-    return tuple((name, min(share, before.get(name, 0))) for name, share in new)
-
-
-def _copies(copy: Copy, plan: Plan) -> int:
-    """Count as for an obsolete object: over every group with this identity, which overlays can share."""
-    groups = plan.groups_of(copy.origin)
-    lists = [group.clusters_of(copy.origin) for group in groups]
-    return len(lists[0] if len(lists) == 1 else {name for clusters in lists for name in clusters}) or 1
-
-
-def _prune_annotation(manifest: Manifest) -> bool | None:
-    if keep_annotation(manifest.body):
-        return False
-    return True if manifest.annotations.get(well_known.PRUNE) == "true" else None
-
-
 def may_recreate(step: Step) -> bool:
     """Return whether an object may be deleted and created again, to change an immutable field."""
     opted_in = dig(step.body, "metadata", "annotations", well_known.RECREATE) == "true"
     return opted_in and step.id.group_kind not in catalog.KEPT_BY_DEFAULT
 
 
-def intended(inventory: Inventory, steps: Iterable[Step], commit: str, are_all: bool = True) -> Inventory:
-    """Return the inventory to record before carrying out steps. Unless `are_all`, entries with no step are kept."""
+def intended(inputs: Inputs, steps: Sequence[Step]) -> Inventory:
+    """Return the inventory to record before carrying out steps."""
+    inventory = inputs.inventory
     entries = {step.id: _intended_entry(step) for step in steps}
-    if not are_all:
-        return inventory.updated(entries, commit)
-    return replace(inventory, commit=commit, entries={key: entry for key, entry in entries.items() if entry})
+    apps = Apps((step.entry for step in steps if step.entry and not step.entry.obsolete), inputs).states(steps)
+    # A cluster that gets only a part of a commit does not have that commit.
+    is_partial = inputs.freeze is not None and inputs.freeze.create_all_but is not None
+    commit = inventory.commit if is_partial else inputs.commit
+    if inputs.scope:
+        # A group's new key goes into the same write as its new members, or it would pass for ready without them.
+        return inventory.updated(_regrouped(inventory, inputs.scope.group_keys) | entries, commit, apps)
+    return replace(inventory, commit=commit, apps=apps, entries={key: e for key, e in entries.items() if e})
 
 
 def _intended_entry(step: Step) -> Entry | None:
     if step.entry and step.action is Action.APPLY:
-        return step.entry._replace(applied_hash="", uid="" if may_recreate(step) else step.entry.uid)
+        return step.entry.with_applied(hash="", uid="" if may_recreate(step) else step.entry.uid)
     return step.entry
 
 
@@ -145,9 +74,9 @@ def untried(steps: Iterable[Step], writes: Iterable[Write]) -> list[Step]:
 
 def _write_key(step: Step) -> object:
     """Return what tells apart the writes that one object may need in one reconcile, as its count or phase changes."""
-    if step.reason is Reason.HOOK and step.entry:
+    if step.entry and step.entry.hook:
         return step.id, step.action, step.entry.hook_phases
-    return step.id, step.action, step.entry and step.entry.replicas, dig(step.body, "spec", "replicas")
+    return step.id, step.action, step.entry and step.entry.replicas.applied, dig(step.body, "spec", "replicas")
 
 
 def next_intent(inputs: Inputs, steps: Sequence[Step], writes: Iterable[Write]) -> Inventory:
@@ -159,56 +88,58 @@ def next_intent(inputs: Inputs, steps: Sequence[Step], writes: Iterable[Write]) 
         else step
         for step in steps
     ]
-    if inputs.scope:  # in the same write as the new members, or the new key would pass for ready without them
-        inventory = _regrouped(inventory, inputs.scope.group_keys)
-    # A cluster that gets only a part of a commit does not have that commit.
-    is_partial = inputs.freeze is not None and inputs.freeze.create_all_but is not None
-    return intended(inventory, rest, inventory.commit if is_partial else inputs.commit, inputs.scope is None)
+    return intended(inputs, rest)
 
 
-def _regrouped(inventory: Inventory, keys: Mapping[str, str]) -> Inventory:
+def _regrouped(inventory: Inventory, keys: Mapping[str, str]) -> dict[ObjectId, Entry | None]:
     if inventory.group_keys.isdisjoint(keys):
-        return inventory
+        return {}
     stale = (entry for entry in inventory.entries.values() if not keys.keys().isdisjoint(entry.groups))
-    return inventory.updated({entry.id: entry.regrouped(keys) for entry in stale if not entry.obsolete})
+    return {entry.id: entry.regrouped(keys) for entry in stale if not entry.obsolete}
 
 
 def after_writes(inventory: Inventory, live: Live, writes: Sequence[Write]) -> tuple[Inventory, Live]:
     """Return the intended inventory, and the live objects, as some writes have left them."""
     written = {write.step.id for write in writes}
-    entries = {key: inventory.entries[key] for key in written if key in inventory.entries}
+    entries = {key: inventory.entries.get(key) for key in written}
     objects, deleted = {key: live.objects[key] for key in written if key in live.objects}, list(live.deleted)
+    apps = dict(inventory.apps)
     for step, body, error in writes:
+        intent = entries[step.id]
         if error is not None:
-            if step.entry:
-                rejected_hash = step.entry.applied_hash if step.action is Action.APPLY else ""
-                message = str(error)[:_LONGEST_ERROR]
-                since = (entries[step.id].rejected_at or live.time) if rejected_hash else 0
-                commit = (entries[step.id].rejected_at_commit or step.entry.changed_at_commit) if rejected_hash else ""
-                entries[step.id] = entries[step.id]._replace(
-                    error=message, rejected_hash=rejected_hash, rejected_at=since, rejected_at_commit=commit
-                )
-        elif body is None and step.reason is Reason.HOOK:  # its entry remembers that it has run
+            entries[step.id] = intent and intent._replace(rejection=_rejection(step, intent, error, live.time))
+        elif body is None and intent and intent.hook and (intent.hook.phases or not intent.obsolete):
             del objects[step.id]
-            entries[step.id] = entries[step.id]._replace(uid="")
+            entries[step.id] = intent.with_applied(uid="")  # the entry remembers which runs are done
         elif body is None:
-            gone = objects.pop(step.id)
-            if entries.pop(step.id).workload:
-                deleted.append(gone)
+            gone, entries[step.id] = objects.pop(step.id), None
+            deleted += [gone] if intent and intent.workload else []
         else:
             objects[step.id] = body
-            if step.entry and (not step.entry.obsolete or step.reason is Reason.HOOK):
+            if (entry := step.entry) and (not entry.obsolete or entry.hook_phases):
                 uid, fields = body["metadata"]["uid"], fingerprint(body, inventory.owner)
-                entries[step.id] = step.entry._replace(
-                    uid=uid,
-                    managed_fields_hash=fields,
-                    error="",
-                    rejected_hash="",
-                    rejected_at=0,
-                    rejected_at_commit="",
-                )
+                entries[step.id] = entry.with_applied(uid=uid, managed_fields_hash=fields)._replace(rejection=None)
+                if entry.app and shows_install(entry):
+                    apps[entry.app] = AppState.INSTALLED
     live = replace(live.with_objects(objects, written), deleted=tuple(deleted))
-    return inventory.updated({key: entries.get(key) for key in written}), live
+    return inventory.updated(entries, apps=apps), live
+
+
+def _rejection(step: Step, intent: Entry, error: Failure, now: float) -> Rejection:
+    message = str(error)[:_LONGEST_ERROR]
+    if step.action is not Action.APPLY or step.entry is None:
+        return Rejection(message)
+    first, applied = intent.rejection or Rejection(""), step.entry.applied
+    return Rejection(message, applied.hash, first.since or now, first.commit or applied.changed_at_commit)
+
+
+def gives_up_a_copy(step: Step, inventory: Inventory) -> bool:
+    """Return whether a write rests on evidence that something else runs: a prune, a delete hook or a falling share."""
+    if not step.writes or step.entry is None:
+        return False
+    old, counts = inventory.entries.get(step.id), step.entry.replicas
+    is_falling = counts.is_divided and old is not None and (counts.applied or 0) < (old.replicas.applied or 0)
+    return step.entry.obsolete or is_falling
 
 
 def recovered(inventory: Inventory, found: Mapping[ObjectId, Body]) -> Inventory:
@@ -227,12 +158,14 @@ def recovered(inventory: Inventory, found: Mapping[ObjectId, Body]) -> Inventory
             id=manifest.id,
             api_version=manifest.body["apiVersion"],
             origin=_before_split(manifest),
-            copies=0,
-            workload=is_workload(manifest),
-            stateful=manifest.id.namespace in with_data,
-            prune=_prune_annotation(manifest),
-            uid=manifest.body["metadata"]["uid"],
-            replicas=replicas(manifest),
+            planned=Planned(
+                copies=0,
+                workload=is_workload(manifest),
+                stateful=manifest.id.namespace in with_data,
+                prune=prune_annotation(manifest.body),
+            ),
+            replicas=Replicas(replicas(manifest)),
+            applied=Applied(manifest.body["metadata"]["uid"]),
         )
         for manifest in manifests
     }
@@ -242,12 +175,3 @@ def recovered(inventory: Inventory, found: Mapping[ObjectId, Body]) -> Inventory
 def _before_split(manifest: Manifest) -> ObjectId:
     pool = manifest.labels.get(well_known.POOL)
     return manifest.id._replace(name=manifest.id.name.removesuffix(f"-{pool}")) if pool else manifest.id
-
-
-def gives_up_a_copy(step: Step, inventory: Inventory) -> bool:
-    """Return whether a write rests on evidence that something else runs: a prune, a delete hook or a falling share."""
-    if not step.writes or step.entry is None:
-        return False
-    old = inventory.entries.get(step.id)
-    is_falling = step.entry.is_divided and old is not None and (step.entry.replicas or 0) < (old.replicas or 0)
-    return step.entry.obsolete or is_falling

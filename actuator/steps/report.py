@@ -7,12 +7,13 @@ from actuator.health import assess
 from actuator.health.causes import find_cause
 from actuator.health.status import HEALTHY
 from actuator.model import catalog
+from actuator.model.entry import Entry, HookRuns
 from actuator.model.health import Health, HealthRule, HealthStatus
-from actuator.model.inventory import Entry, Inventory
+from actuator.model.inventory import Inventory
 from actuator.model.live import Live
 from actuator.model.objects import Body, ObjectId, dig, dig_map
 from actuator.model.report import Data, Notice, Report, Size, Unhealthy
-from actuator.model.step import Reason, Step
+from actuator.model.step import Step
 from actuator.model.workloads import REPLICAS, Autoscaler, by_target, images, ready_replicas, traits
 from actuator.steps.bodies import is_idle
 from actuator.steps.ownership import keep_annotation
@@ -36,10 +37,10 @@ def make_report(
             split_from=entry.origin if entry.origin != entry.id else None,
             health=health.status,
             why=health.reason,
-            since=entry.changed_at_commit,
+            since=entry.applied.changed_at_commit,
             groups=entry.groups,
-            rejected=bool(entry.error),
-            rejected_since=entry.rejected_at_commit,
+            rejected=entry.rejection is not None,
+            rejected_since=entry.rejection.commit if entry.rejection else "",
             images=images(live.objects.get(entry.id, {})),
         )
         for entry in map(entries.__getitem__, judged)
@@ -47,8 +48,9 @@ def make_report(
     ]
     ready = inventory.group_keys - {key for item in unhealthy for key in item.groups}
     failing = {item.object for item in unhealthy}
-    candidates = {*inventory.unusual_entries, *(entries[key] for key in autoscalers if key in entries)}
-    workloads = sorted(e for e in candidates if e.workload and (e.stateful or _has_size(e, autoscalers)))
+    candidates = {*inventory.obsolete_entries, *inventory.workloads_with_data_or_shares}
+    candidates.update(entries[key] for key in autoscalers if key in entries)
+    workloads = sorted(e for e in candidates if e.workload and (e.planned.stateful or _has_size(e, autoscalers)))
     sizes = (_size(e, live, autoscalers.get(e.id), e.id not in failing) for e in workloads if _has_size(e, autoscalers))
     return Report(
         cluster=inventory.cluster,
@@ -57,10 +59,14 @@ def make_report(
         objects=len(entries),
         ready=ready,
         unhealthy=tuple(unhealthy),
-        old_copies=tuple(sorted({e.origin for e in workloads if e.obsolete or e.desired_replicas is not None})),
+        old_copies=tuple(sorted({e.origin for e in workloads if e.obsolete or e.replicas.desired is not None})),
         unscanned=inventory.unscanned,
         sizes=tuple(filter(None, sizes)),
-        data=tuple(Data(origin=e.origin, created_at_commit=e.created_at_commit) for e in workloads if e.stateful),
+        data=tuple(
+            Data(origin=e.origin, created_at_commit=e.applied.created_at_commit)
+            for e in workloads
+            if e.planned.stateful
+        ),
     )
 
 
@@ -76,30 +82,30 @@ def notices(steps: Iterable[Step]) -> tuple[Notice, ...]:
             held_since=step.approval_commit or "",
         )
         for step in steps
-        if step.reason is not Reason.CURRENT
+        if not step.is_current
     )
 
 
 def _health(entry: Entry, live: Live, autoscaler: Autoscaler | None, rules: Sequence[HealthRule]) -> Health:
     """Judge the live object only if it is the one that the entry asks for."""
     kind, found = entry.id.group_kind, live.objects.get(entry.id)
-    if entry.error:
-        return Health(HealthStatus.FAILED, f"it could not be applied: {entry.error}")
-    if entry.hook_revision:
-        return _hook_health(entry, live)
-    if not entry.applied_hash:
+    if entry.rejection:
+        return Health(HealthStatus.FAILED, f"it could not be applied: {entry.rejection.error}")
+    if entry.hook:
+        return _hook_health(entry.id, entry.hook, live)
+    if not entry.applied.hash:
         return Health(HealthStatus.PROGRESSING, "it is not applied yet")
     if kind in live.unreadable:
         return Health(HealthStatus.UNKNOWN, "it cannot be read")
     if found is None:
-        return HEALTHY if entry.expires else Health(HealthStatus.FAILED, "it is missing")
+        return HEALTHY if entry.planned.expires else Health(HealthStatus.FAILED, "it is missing")
     if found["metadata"]["uid"] != entry.uid:
         return Health(HealthStatus.FAILED, "someone has replaced it")
     if isinstance(count := dig(found, *REPLICAS), int) and not is_idle(found, autoscaler):
-        least = min(entry.replicas or 0, 1) if autoscaler else entry.replicas or 0
+        least = min(entry.replicas.applied or 0, 1) if autoscaler else entry.replicas.applied or 0
         if count < least:
             return Health(HealthStatus.FAILED, f"someone has scaled it to {count}")
-    if entry.desired_replicas is not None and _runs_its_share(entry.desired_replicas, found):
+    if entry.replicas.desired is not None and _runs_its_share(entry.replicas.desired, found):
         return HEALTHY
     namespace = entry.id.namespace
     expects_status = catalog.is_custom(kind) and kind in live.with_status and _age(found, live) < _STATUS_GRACE_SECONDS
@@ -107,17 +113,17 @@ def _health(entry: Entry, live: Live, autoscaler: Autoscaler | None, rules: Sequ
     return assess(kind, found, rules, workload=entry.workload, expects_status=expects_status, pods=pods, events=events)
 
 
-def _hook_health(entry: Entry, live: Live) -> Health:
+def _hook_health(key: ObjectId, runs: HookRuns, live: Live) -> Health:
     """Judge a hook by its entry, since its object may be gone or be an earlier run."""
-    if not entry.hook_phases:
+    if not runs.phases:
         return HEALTHY
-    found, namespace = live.objects.get(entry.id), entry.id.namespace
+    found, namespace = live.objects.get(key), key.namespace
     cause = find_cause(found, live.pods.get(namespace, ()), live.events.get(namespace, ())) if found else None
-    state = f"failed: {entry.hook_failure}" if entry.hook_failure else "has not finished"
-    reason = f"this {entry.hook_phases[0]} hook {state}"
+    state = f"failed: {runs.failure}" if runs.failure else "has not finished"
+    reason = f"this {runs.phases[0]} hook {state}"
     if cause:
         reason += f": {cause}"
-    return Health(HealthStatus.FAILED if entry.hook_failure else HealthStatus.PROGRESSING, reason)
+    return Health(HealthStatus.FAILED if runs.failure else HealthStatus.PROGRESSING, reason)
 
 
 def _runs_its_share(share: int, live: Body) -> bool:
@@ -134,13 +140,13 @@ def _age(found: Body, live: Live) -> float:
 
 def _has_size(entry: Entry, autoscalers: Container[ObjectId]) -> bool:
     """Return whether other clusters may need to know a workload's replicas."""
-    return entry.obsolete or entry.desired_replicas is not None or entry.is_divided or entry.id in autoscalers
+    return entry.obsolete or entry.replicas.desired is not None or entry.replicas.is_divided or entry.id in autoscalers
 
 
 def _size(entry: Entry, live: Live, autoscaler: Autoscaler | None, is_healthy: bool) -> Size | None:
     found = live.objects.get(entry.id)
     count = dig(found, *REPLICAS)
-    shrinking = entry.desired_replicas is not None
+    shrinking = entry.replicas.desired is not None
     if found is None or not isinstance(count, int):
         return None
     ready = ready_replicas(entry.id, found)
@@ -153,8 +159,9 @@ def _size(entry: Entry, live: Live, autoscaler: Autoscaler | None, is_healthy: b
         max_replicas=autoscaler.max_replicas if autoscaler else None,
         idle=is_idle(found, autoscaler),
         shrinking=shrinking,
-        arriving=bool(entry.arriving_from),
+        arriving=bool(entry.replicas.arriving_from),
         obsolete=entry.obsolete,
-        held=entry.is_held_for_data or (entry.obsolete and bool(entry.prune is False or keep_annotation(found))),
+        held=entry.is_held_for_data
+        or (entry.obsolete and bool(entry.planned.prune is False or keep_annotation(found))),
         traits=tuple(sorted(traits(entry.id, found))),
     )

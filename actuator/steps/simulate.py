@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from actuator.model.entry import Membership
 from actuator.model.inventory import Inventory
 from actuator.model.live import Live
 from actuator.model.objects import put
 from actuator.model.plan import Copy, Plan
 from actuator.model.report import Data, Report
 from actuator.model.step import Step
-from actuator.steps.apply import apply_steps
+from actuator.steps import steps
 from actuator.steps.bodies import body_to_apply
+from actuator.steps.entries import entry_for
 from actuator.steps.inputs import Inputs
 from actuator.steps.ownership import fingerprint
-from actuator.steps.prune import prune_steps
-from actuator.steps.record import entry_for
 
 _OWNER = "simulated"
 _BASE, _HEAD = "base", "head"
@@ -51,7 +51,8 @@ class Simulation:
         inventory, live = _with_applied(inventory, live, desired, self._head, _HEAD)
         live = replace(live, pods={key.namespace: () for key in live.objects})
         inputs = Inputs(self._head, _HEAD, inventory, live, self, self._reports)
-        return prune_steps(apply_steps(inputs), inputs)
+        ids = {copy.id for copy in desired}
+        return [step for step in steps(inputs) if step.id not in ids]
 
     def _data_on(self, cluster: str) -> tuple[Data, ...]:
         groups = self._base.groups_on.get(self._earlier_names.get(cluster, ""), ())
@@ -66,6 +67,8 @@ def _with_applied(
         uid = "/".join(copy.id)
         body = objects[copy.id] = put(body_to_apply(copy.manifest, _OWNER), ("metadata", "uid"), uid)
         if not copy.is_implicit_namespace:
-            entry, fields = entry_for(copy, None, plan, commit), fingerprint(body, _OWNER)
-            entries[copy.id] = entry._replace(uid=uid, applied_hash=copy.manifest.hash, managed_fields_hash=fields)
+            entry, fields = entry_for(copy, None, plan, commit, {}), fingerprint(body, _OWNER)
+            # Hooks and order only delay a deletion, and a preview shows how things end.
+            entry = entry._replace(membership=Membership(), hook=None)
+            entries[copy.id] = entry.with_applied(uid=uid, hash=copy.manifest.hash, managed_fields_hash=fields)
     return replace(inventory, entries=entries), Live(objects)

@@ -5,10 +5,12 @@ instead, but for their groups, which must not count as ready, and the commit tha
 and delete hooks go on once the tenant is mended.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from actuator.model.entry import Entry
 from actuator.model.helm import release_app
-from actuator.model.inventory import Entry, Inventory
+from actuator.model.inventory import Inventory
 from actuator.model.objects import ObjectId
 from actuator.model.plan import Plan
 from actuator.model.step import Action, Reason, Step
@@ -23,14 +25,13 @@ def with_tenant(step: Step, inputs: Inputs) -> Step:
     return replace(step, tenant=tenant, user=inputs.plan.repo.settings.tenants[tenant].user)
 
 
-def frozen_steps(desired: set[ObjectId], inputs: Inputs) -> list[Step]:
+def frozen_steps(applies: Sequence[Step], inputs: Inputs) -> list[Step]:
     """Return a step that changes nothing for each entry that is not desired, and may be a frozen tenant's."""
     inventory, found = inputs.inventory, []
-    for key in sorted(inventory.entries.keys() - desired):
-        entry = inventory.entries[key]
+    for entry in sorted(inputs.entries_but(applies)) if inputs.plan.frozen_tenants else ():
         if tenant := frozen_by(entry, inputs.plan, inventory, inputs.history):
-            kept = entry._replace(groups=(), desired_at_commit=inventory.last_desired(entry))
-            found.append(Step(Action.KEEP, key, Reason.FROZEN, kept, f"the files of tenant {tenant} have errors"))
+            kept = entry._replace(groups=()).with_removal(desired_at_commit=inventory.last_desired(entry))
+            found.append(Step(Action.KEEP, entry.id, Reason.FROZEN, kept, f"the files of tenant {tenant} have errors"))
     return found
 
 
@@ -44,10 +45,10 @@ def frozen_by(entry: Entry, plan: Plan, inventory: Inventory, history: History) 
     if not frozen:
         return None
     host = tenancy.of_namespace(entry.id.effective_namespace)
-    suspects = [entry.tenant, host]
+    suspects = [entry.planned.tenant, host]
     if host == PLATFORM:
         earlier = history.plan_at(inventory.last_desired(entry))
-        if earlier is None and entry.tenant is None and not plan.groups_of(entry.origin):
+        if earlier is None and entry.planned.tenant is None and not plan.groups_of(entry.origin):
             return min(frozen)  # nothing tells whose it is
         suspects += _earlier_owners(entry.origin, earlier, plan) if earlier else []
     return next((tenant for tenant in suspects if tenant in frozen), None)

@@ -1,7 +1,8 @@
-"""Waves: a commit enters a cluster only once the earlier waves have run what it would change there.
+"""Cluster waves: a commit enters a cluster only once the earlier waves have run what it would change there.
 
-An object in an earlier wave is unproven while it is unhealthy, or not yet at this commit. It blocks a cluster only
-with a reason: the cluster would get a change to that same object, or a change from a commit that also changed it.
+An object in an earlier wave is unproven while it is unhealthy, or not yet at this commit. If the canary's Deployment
+`web` is unproven, production is blocked from a change to `web`, and from any change made by a commit that also changed
+`web` on the canary. A later commit that changes only `api` there goes on.
 """
 
 from collections.abc import Iterable, Mapping, Set
@@ -9,14 +10,15 @@ from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from actuator.model.inventory import Entry, Inventory
+from actuator.model.entry import Entry
+from actuator.model.inventory import Inventory
 from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan import Cluster, Copy, Plan
+from actuator.model.plan_diff import plan_diff, rendered
 from actuator.model.report import Answer, NoReport, Report
 from actuator.model.workloads import references, with_replicas
 from actuator.steps.apply import desired_copies
 from actuator.steps.inputs import Freeze, History
-from actuator.steps.scope import changed_origins
 from actuator.steps.tenants import frozen_by
 
 _MOST_COMMITS = 50  # each costs a plan; past this, they count as one
@@ -49,15 +51,15 @@ class WaveGate:
             return None
         if reason := self._silent_wave(answers):
             return Freeze(reason)
-        blockers = [(c, item) for c in self._ahead for item in self._blockers(c.name, answers[c.name])]
-        if not blockers:
+        in_doubt = [(c, item) for c in self._ahead for item in self._in_doubt(c.name, answers[c.name])]
+        if not in_doubt:
             return None
-        cluster, first = blockers[0]
+        cluster, first = in_doubt[0]
         reason = f"{cluster.name} in wave {cluster.wave} {first.why}"
         if self._inventory.commit:
             return Freeze(reason, awaits=(cluster.name,))
         # A cluster with no commit has none to fall back on, so it gets all but the groups that are in doubt.
-        doubtful = {(item.origin.kind, item.origin.name) for _, item in blockers}
+        doubtful = {(item.origin.kind, item.origin.name) for _, item in in_doubt}
         groups = [g for g in self._plan.groups if any((m.id.kind, m.id.name) in doubtful for m in g.members)]
         return Freeze(
             reason, frozenset(member.id for group in groups for member in group.main_members), awaits=(cluster.name,)
@@ -83,9 +85,9 @@ class WaveGate:
         changed, apps = {entry.origin for entry in removed}, {entry.app for entry in removed}
         for copy in copies:
             entry = entries.get(copy.id)
-            if entry is None or entry.obsolete or entry.applied_hash != copy.manifest.hash:
+            if entry is None or entry.obsolete or entry.applied.hash != copy.manifest.hash:
                 changed.add(copy.origin)
-                if not (entry and entry.is_divided and _differs_only_in_count(copy.manifest, entry)):
+                if not (entry and entry.replicas.is_divided and _differs_only_in_count(copy.manifest, entry)):
                     apps.add(copy.manifest.app)
         # A hook runs for every change of its app, even where it is the same itself.
         return changed.union(copy.origin for copy in copies if copy.manifest.hook and copy.manifest.app in apps)
@@ -114,19 +116,19 @@ class WaveGate:
             if not silent:
                 continue
             # An answer from a cluster that has none of the changed objects proves nothing about them.
-            concerned = [name for name in names if not self._changed_here.isdisjoint(_rendered(self._plan, name))]
+            concerned = [name for name in names if not self._changed_here.isdisjoint(rendered(self._plan, name))]
             concerned = concerned or names
             if silent.issuperset(concerned):
                 return f"no cluster of wave {wave} answers; to go on without {concerned[0]}, pause its SyncTarget"
         return None
 
-    def _blockers(self, cluster: str, answer: Answer) -> list[_Unproven]:
+    def _in_doubt(self, cluster: str, answer: Answer) -> list[_Unproven]:
         report = answer if isinstance(answer, Report) else answer.stale
         unproven = self._unhealthy(report) if report else []  # a failure stands even when its report is stale
         if isinstance(answer, Report):
             unproven += self._behind(cluster, answer)
         elif not answer.silent:
-            unproven += [_Unproven(key, f"is unknown: {answer.error}") for key in _rendered(self._plan, cluster)]
+            unproven += [_Unproven(key, f"is unknown: {answer.error}") for key in rendered(self._plan, cluster)]
         unproven = [item for item in unproven if not self._is_frozen(item.origin)]
         changed = self._changed_among(item.origin for item in unproven)
         if direct := [item for item in unproven if item.origin in changed]:
@@ -156,7 +158,7 @@ class WaveGate:
     def _only_gains_replicas(self, origin: ObjectId) -> bool:
         """Return whether the commit changes only an object's count here.
 
-        A share that is moving from there to here runs nothing new, and that cluster is waiting for it.
+        When replicas move from an unhealthy canary to here, they run nothing new, and the canary is waiting for them.
         """
         entries = self._inventory.entries
         copies = [(copy.manifest, entries.get(copy.id)) for copy in self._desired({origin}) if copy.origin == origin]
@@ -177,12 +179,12 @@ class WaveGate:
         its_plan = self._history.plan_at(report.commit) if report.commit != self._commit else None
         if its_plan is None or cluster not in its_plan.clusters:
             return []
-        only = changed_origins(self._plan, its_plan)
-        dropped = _rendered(self._plan, cluster, only).keys() - _rendered(its_plan, cluster, only).keys()
+        only = plan_diff(self._plan, its_plan).origins
+        dropped = rendered(self._plan, cluster, only).keys() - rendered(its_plan, cluster, only).keys()
         return [_Unproven(key, f"is at a later commit, which drops {key}; pull the branch") for key in sorted(dropped)]
 
     def _frees_room_on(self, report: Report) -> bool:
-        """Return whether a workload is moving from there to here, which may be what the unhealthy ones need."""
+        """Return whether a workload moves here from the cluster of a report, whose unhealthy pods may lack room."""
         arriving = self._changed_among(report.old_copies)
         return any(self._cluster in group.clusters for key in arriving for group in self._plan.groups_of(key))
 
@@ -196,36 +198,21 @@ class WaveGate:
             if (changes := _changes(self._history, previous, commit)) is not None:
                 previous = commit
                 if changes.get(self._cluster):
-                    found |= changes.get(cluster, set())
+                    found |= changes.get(cluster, frozenset())
         return found
 
 
 def _differs_only_in_count(manifest: Manifest, entry: Entry) -> bool:
-    return entry.replicas is not None and with_replicas(manifest, entry.replicas).hash == entry.applied_hash
+    count = entry.replicas.applied
+    return count is not None and with_replicas(manifest, count).hash == entry.applied.hash
 
 
 @lru_cache(maxsize=2 * _MOST_COMMITS)  # every blocked cluster asks, on every pass
-def _changes(history: History, old: str, new: str) -> dict[str, set[ObjectId]] | None:
+def _changes(history: History, old: str, new: str) -> dict[str, frozenset[ObjectId]] | None:
     """Return, by cluster, the origins that differ between two commits. None where the second is invalid."""
     before, after = history.plan_at(old), history.plan_at(new)
     return {name: _changed_on(before, after, name) for name in after.clusters} if after else None
 
 
-def _changed_on(before: Plan | None, after: Plan, cluster: str) -> set[ObjectId]:
-    if before is None or cluster not in before.clusters:
-        return set(_rendered(after, cluster))
-    only = changed_origins(before, after)
-    old, new = _rendered(before, cluster, only), _rendered(after, cluster, only)
-    return {key for key in old | new if old.get(key) != new.get(key)}
-
-
-def _rendered(plan: Plan, cluster: str, only: Set[ObjectId] | None = None) -> dict[ObjectId, list[str]]:
-    """Return the hashes of a cluster's manifests by origin: all, or `only` these and its Namespaces."""
-    return _by_origin(copy for copy in plan.render(cluster, only) if not copy.is_implicit_namespace)
-
-
-def _by_origin(copies: Iterable[Copy]) -> dict[ObjectId, list[str]]:
-    found: dict[ObjectId, list[str]] = {}
-    for copy in copies:
-        found.setdefault(copy.origin, []).append(copy.manifest.hash)
-    return found
+def _changed_on(before: Plan | None, after: Plan, cluster: str) -> frozenset[ObjectId]:
+    return frozenset(rendered(after, cluster)) if before is None else plan_diff(before, after).changed_on(cluster)

@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 
 import actuator.brains
-from actuator.model.errors import Failure
-from actuator.model.inventory import Inventory
+from actuator.cluster.inventory.encoding import decode
 from actuator.model.report import Report
 from actuator.service.run import Duty
 from actuator.snapshot import Snapshots
 from actuator.source.checkout import open_checkout
 from actuator.steps import Approvals
 from tests.support.forges import TOKEN, StandIn
+from tests.support.inventories import stored_inventory
 from tests.support.repos import Repo, git, offered_options
 
 V1 = Path(__file__).parent / "v1"
@@ -55,13 +55,6 @@ def test_a_record_replays(old):
     assert old.run("decide", "--replay", "HEAD", "-o", "json").json["replayed"] == {"models/blue": "wlc-2"}
 
 
-def test_an_inventory_opens_whole_and_a_later_one_is_refused():
-    stored = json.loads((V1 / "inventory.json").read_text())
-    assert contains(json.loads(Inventory.decode(json.dumps(stored).encode()).encode()), stored)
-    with pytest.raises(Failure, match="upgrade actuator"):
-        Inventory.decode(json.dumps({**stored, "version": 3}).encode())
-
-
 def test_a_sync_takes_over_from_a_stored_inventory(old, clusters):
     data = base64.b64encode(gzip.compress((V1 / "inventory.json").read_bytes())).decode()
     old.kubeconfig = clusters.kubeconfig
@@ -69,12 +62,11 @@ def test_a_sync_takes_over_from_a_stored_inventory(old, clusters):
     head = {"binaryData": {"inventory.json.gz": data}}
     clusters[1].patch("configmaps", "actuator-system", "inventory-compatibility", head)
     old.sync("--target", "wlc-1", status=3)
-    stored, now = json.loads((V1 / "inventory.json").read_text()), clusters[1].inventory("compatibility")
+    stored, now = decode((V1 / "inventory.json").read_bytes()), stored_inventory(clusters, "compatibility").inventory
     lasting = [
-        [(e["id"], e["groups"], e["applied"]) for e in each["entries"] if not e.get("leftover")]
-        for each in (stored, now)
+        {(e.id, e.groups, e.applied.hash) for e in each.entries.values() if not e.obsolete} for each in (stored, now)
     ]
-    assert lasting[0] == lasting[1]
+    assert lasting[0] == lasting[1] != set()
 
 
 def test_a_report_opens_whole():

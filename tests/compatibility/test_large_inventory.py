@@ -9,7 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actuator.model.inventory import Changes, Entry, Inventory
+from actuator.cluster.inventory.changes import SinceBase
+from actuator.cluster.inventory.encoding import decode, decode_changes, encode
+from actuator.model.entry import Applied, Entry
+from actuator.model.inventory import Inventory
 from actuator.model.objects import ObjectId
 from tests.support.inventories import stored_inventory
 
@@ -17,29 +20,30 @@ FOLDER = Path(__file__).parent / "large-inventory-v2"
 BASE, CHANGES = ((FOLDER / name).read_bytes() for name in ("base.json", "changes.json"))
 
 
-def test_changes_open_with_their_base_and_are_stored_again_as_they_were():
-    inventory, changes = Inventory.decode(BASE).with_changes(CHANGES)
+def test_changes_open_with_their_base_and_can_be_stored_again():
+    inventory, changes = decode_changes(decode(BASE), CHANGES)
     assert inventory.commit == "b" * 40
-    assert {key.name: entry.error for key, entry in inventory.entries.items()} == {
-        "kept": "",
-        "kept-too": "",
+    assert {key.name: entry.rejection and entry.rejection.error for key, entry in inventory.entries.items()} == {
+        "kept": None,
+        "kept-too": None,
         "edited": "refused",
-        "added": "",
+        "added": None,
     }
     assert {entry.groups for entry in inventory.entries.values()} == {("edge/shop#30a06a1e",)}
-    assert json.loads(inventory.encode(changes)) == json.loads(CHANGES)
+    assert decode_changes(decode(BASE), encode(inventory, changes)) == (inventory, changes)
 
 
 def test_events_that_the_base_has_are_only_named():
     base, stored = (json.loads((FOLDER / f"{name}-with-journal.json").read_text()) for name in ("base", "changes"))
-    inventory, changes = Inventory.decode(json.dumps(base)).with_changes(json.dumps(stored))
+    inventory, changes = decode_changes(decode(json.dumps(base)), json.dumps(stored))
     assert [(event.number, event.type) for event in inventory.journal.events] == [(2, "applied"), (3, "healthy")]
-    assert json.loads(inventory.encode(changes)) == stored
+    again = json.loads(encode(inventory, changes))
+    assert (again["events_in_base"], again["journal"]) == (stored["events_in_base"], stored["journal"])
 
 
 def test_changes_are_never_taken_for_the_whole():
     with pytest.raises(ValueError, match="base"):
-        Inventory.decode(CHANGES)
+        decode(CHANGES)
 
 
 def test_a_head_names_the_config_maps_of_its_base(live_repo, clusters, ns):
@@ -51,12 +55,12 @@ def test_a_head_names_the_config_maps_of_its_base(live_repo, clusters, ns):
     live_repo.commit().sync("--target", "wlc-1")  # which creates the namespace
     config_map(f"inventory-{ns}.tag.0", BASE)
     config_map(f"inventory-{ns}", CHANGES, parts="", base=f"inventory-{ns}.tag.0")
-    assert stored_inventory(clusters, ns).inventory == Inventory.decode(BASE).with_changes(CHANGES)[0]
+    assert stored_inventory(clusters, ns).inventory == decode_changes(decode(BASE), CHANGES)[0]
 
 
 def entry(name, groups, uid):
     key = ObjectId("", "ConfigMap", "shop", name)
-    return Entry(key, "v1", key, tuple(groups), uid=uid)
+    return Entry(key, "v1", key, tuple(groups), applied=Applied(uid))
 
 
 ENTRIES = st.builds(
@@ -67,8 +71,8 @@ INVENTORIES = st.lists(ENTRIES).map(lambda found: Inventory("fleet", "wlc-1", ""
 
 @given(INVENTORIES, st.lists(INVENTORIES, max_size=4))
 def test_any_history_of_changes_leads_from_the_base_to_the_last_inventory(base, history):
-    old, changes = base, Changes()
+    old, changes = base, SinceBase()
     for new in history:
         changes = changes.followed_by(old, new)
-        old, read = base.with_changes(new.encode(changes))
+        old, read = decode_changes(base, encode(new, changes))
         assert (old, read) == (new, changes)

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from actuator.cluster.inventory import read_inventory
+from actuator.cluster.inventory.encoding import decode
 from actuator.model.errors import Failure
-from actuator.model.inventory import Inventory
 from actuator.model.report import Report
 from actuator.model.step import Reason
 from actuator.source.checkout import open_checkout
@@ -53,12 +53,12 @@ def test_an_inventory_may_have_unknown_fields(path):
     text = (V1 / "inventory.json").read_bytes()
     stored = json.loads(text) | {"additions": {"0": {}}}
     add_later_field(stored, *path)
-    assert inventory_from(stored) == Inventory.decode(text)
+    assert inventory_from(stored) == decode(text)
 
 
 @pytest.mark.parametrize(
     ("stored", "advises_deleting"),
-    [({"version": 3, "entries": "in another shape"}, False), ({"version": 1, "entries": "damaged"}, True)],
+    [({"version": 4, "entries": "in another shape"}, False), ({"version": 1, "entries": "damaged"}, True)],
 )
 def test_only_a_damaged_inventory_is_to_be_deleted(stored, advises_deleting):
     with pytest.raises(Failure) as caught:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from actuator.cli.run import reporting_name
-from actuator.model.inventory import Inventory
+from actuator.cluster.inventory.encoding import decode
 from actuator.service.chat import read_routes
 
 V1 = Path(__file__).parent / "notifications-v1"
@@ -17,8 +17,8 @@ def test_the_list_of_addresses_opens():
 
 
 def test_the_commit_of_a_rejection_is_kept():
-    [entry] = Inventory.decode((V1 / "inventory.json").read_bytes()).entries.values()
-    assert entry.rejected_at_commit == "a" * 40
+    [entry] = decode((V1 / "inventory.json").read_bytes()).entries.values()
+    assert entry.rejection.commit == "a" * 40
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from actuator.audit.ran import running_after
+from actuator.cluster.inventory.encoding import decode, encode
 from actuator.model.errors import Failure
-from actuator.model.inventory import Inventory
 from actuator.model.record import addition
 from actuator.source.git.record import RecordRepo
 from tests.support.repos import Repo
@@ -26,10 +26,8 @@ def record_with(folder, changes=None):
 
 def test_it_opens_whole_and_grows_from_a_stored_journal(tmp_path):
     record, journal = record_with(tmp_path), json.loads((FIXTURE / "journal.json").read_text())
-    inventory = Inventory.decode(
-        json.dumps(json.loads((HERE / "v1/inventory.json").read_text()) | {"journal": journal})
-    )
-    assert json.loads(inventory.encode())["journal"] == journal
+    inventory = decode(json.dumps(json.loads((HERE / "v1/inventory.json").read_text()) | {"journal": journal}))
+    assert json.loads(encode(inventory))["journal"] == journal
     head = record.head("fleet", "wlc-1")
     assert head.model_dump(mode="json", exclude_defaults=True) | {"version": 1} == yaml.safe_load(
         (FIXTURE / "status.yaml").read_text()

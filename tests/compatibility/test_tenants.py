@@ -1,9 +1,8 @@
 """The settings of tenants, and an inventory that records them, keep their meaning."""
 
-import json
 from pathlib import Path
 
-from actuator.model.inventory import Inventory
+from actuator.cluster.inventory.encoding import decode
 from actuator.source.load.inputs import read_settings
 from actuator.source.tree import WorkingTree
 from tests.support.repos import actuator
@@ -25,8 +24,11 @@ def test_the_settings_open_and_are_in_the_schema():
 
 def test_the_inventory_tells_a_tenant_from_the_platform_and_from_not_knowing():
     stored = (FOLDER / "inventory.json").read_bytes()
-    inventory = Inventory.decode(stored)
-    assert json.loads(inventory.encode()) == json.loads(stored)
+    inventory = decode(stored)
     entries = {key.name: entry for key, entry in inventory.entries.items()}
-    assert {name: entry.tenant for name, entry in entries.items()} == {"frozen": "shop", "limits": "", "unknown": None}
+    assert {name: entry.planned.tenant for name, entry in entries.items()} == {
+        "frozen": "shop",
+        "limits": "",
+        "unknown": None,
+    }
     assert (entries["frozen"].obsolete, inventory.last_desired(entries["frozen"])) == (False, "a" * 40)

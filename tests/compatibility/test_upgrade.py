@@ -1,4 +1,4 @@
-"""Today's code takes over a fleet from the last release, and the release can still read what today's code stores."""
+"""Today's code takes over a fleet from each release. Nothing restarts, runs again or goes."""
 
 import os
 import subprocess
@@ -7,23 +7,21 @@ from pathlib import Path
 
 import pytest
 
-from actuator.model.inventory import Entry, Inventory
-from actuator.model.objects import ObjectId
 from tests.support.clusters import eventually, is_available
-from tests.support.files import config_map, config_maps, deployment, divide, edge, job
+from tests.support.files import config_map, config_maps, database, deployment, divide, edge, job
 from tests.support.inventories import stored_inventory
-from tests.support.release import released_source
+from tests.support.release import RELEASES, released_source
 
 
 @pytest.fixture(scope="module")
-def released(tmp_path_factory):
+def released(tmp_path_factory, request):
     """Runs Python with the release in the place of today's code, and returns what it prints."""
-    source = released_source(tmp_path_factory.mktemp("release"))
+    source = released_source(tmp_path_factory.mktemp("release"), request.param)
 
-    def python(*arguments, status=0, stdin=None):
+    def python(*arguments, status=0):
         environment = os.environ | {"PYTHONPATH": str(source)}
         command = [sys.executable, *arguments]
-        done = subprocess.run(command, cwd=source, env=environment, input=stdin, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=source, env=environment, capture_output=True, text=True)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout.strip()
 
@@ -48,6 +46,7 @@ def object_writes(proxy):
     return {(write.cluster, write.method, write.path.partition("/namespaces/")[2]) for write in writes}
 
 
+@pytest.mark.parametrize("released", RELEASES.values(), ids=RELEASES, indirect=True)
 @pytest.mark.usefixtures("simulated")
 def test_an_upgrade_finishes_a_move_keeps_a_hold_and_restarts_no_pod(released, live_repo, proxy, clusters, ns):
     moving, divided, held = (f"{ns}-{name}" for name in ("moving", "divided", "held"))
@@ -95,42 +94,67 @@ def test_an_upgrade_finishes_a_move_keeps_a_hold_and_restarts_no_pod(released, l
     live_repo.commit().settle()
     assert clusters[3].names("configmaps", held) == []
     assert pods(clusters[1], divided) <= before[0]
-    released_sync()  # the way back is open too
     assert [pods(clusters[number], moving, divided, held) for number in (2, 3)] == before[1:]
 
 
-def test_the_release_opens_an_inventory_with_additions(released):
-    key = ObjectId("apps", "Deployment", "shop", "web")
-    added = {"desired_replicas": 1, "arriving_from": ("wlc-2",), "desired_at_commit": "a" * 40, "error": "refused"}
-    entry = Entry(key, "apps/v1", key, uid="its-uid", applied_hash="its-hash", held_at_commit="b" * 40, **added)
-    stored = Inventory("fleet", "wlc-1", "c" * 40, {key: entry}, unscanned=("example.test/v1",)).encode()
-    assert Inventory.decode(stored).entries == {key: entry}
-    program = (
-        "import sys; from actuator.model.inventory import Inventory\n"
-        "[entry] = Inventory.decode(sys.stdin.buffer.read()).entries.values()\n"
-        "print(entry.id.name, entry.uid, entry.applied, entry.held)"
+@pytest.mark.parametrize("released", [RELEASES["0.2"]], indirect=True)
+@pytest.mark.usefixtures("simulated")
+def test_a_large_fleet_is_upgraded_in_mid_move_with_a_hook_done_and_a_deletion_held(
+    released, live_repo, proxy, clusters, ns
+):
+    shop, store, filler = (f"{ns}-{name}" for name in ("shop", "store", "filler"))
+
+    def released_sync(*arguments, status=0):
+        released("-m", "actuator", *live_repo.arguments("sync", *arguments), status=status)
+
+    def running():
+        jobs = {cluster.uid("jobs", shop, "migrate") for cluster in (clusters[1], clusters[2])}
+        return jobs, [pods(cluster, shop, store) for cluster in clusters.all]
+
+    def entries():
+        found = stored_inventory(clusters, ns).inventory.entries.values()
+        return {(e.id, e.uid, e.applied.hash, e.groups, e.removal, e.hook_phases) for e in found}
+
+    open_nodes(clusters[1], ns)
+    hook = job(shop, "migrate", {"helm.sh/hook": "pre-install,pre-upgrade"})
+    live_repo.commit(
+        actuator={
+            "name": ns,
+            "sources": ["fleet.yaml", "place.yaml", "rest.yaml", {"name": "shop", "path": "shop.yaml"}],
+        },
+        shop=[deployment(shop, nodeSelector={ns: "on"}), config_map(shop), hook],
+        rest=[database(store), *config_maps(filler, 510)],
+        place=[edge(shop, 1, name="shop"), edge(store, 1, name="store"), edge(filler, 1, name="filler")],
     )
-    assert released("-c", program, stdin=stored.decode()).split() == ["web", "its-uid", "its-hash", "b" * 40]
+    released_sync("--wait", "--timeout", "180s")
+    live_repo.commit(place=[edge(shop, 2, name="shop"), edge(filler, 1, name="filler")], rest=config_maps(filler, 510))
+
+    def is_half_moved():
+        released_sync(status=3)
+        return clusters.having("deployments", shop, "web") == [1, 2] and len(pods(clusters[2], shop)) == 2
+
+    eventually(is_half_moved)
+    before, recorded = running(), entries()
+    assert stored_inventory(clusters, ns).base
+    assert clusters[1].inventory(ns)["version"] == 2
+
+    proxy.requests.clear()
+    for _ in range(2):  # the second sync reads the inventories that the first wrote
+        live_repo.sync(status=3)
+    assert (object_writes(proxy), running(), entries()) == (set(), before, recorded)
+    assert clusters[1].inventory(ns)["version"] == 3
+    assert stored_inventory(clusters, ns).inventory.apps["source shop"] == "leaving"
+
+    open_nodes(clusters[2], ns)
+    eventually(lambda: is_available(clusters[2].get("deployments", shop, "web")))
+    live_repo.settle(status=3)
+    old_copy = {f"{shop}/{name}" for name in ("deployments/web", "configmaps/settings", "jobs/migrate")}
+    assert object_writes(proxy) == {("wlc-1", "DELETE", path) for path in old_copy}
+    assert (pods(clusters[2], shop), len(clusters[1].names("configmaps", filler))) == (before[1][1], 510)
+    assert clusters[1].names("statefulsets", store) != []
 
 
-def test_a_large_inventory_is_migrated_whole_and_the_release_then_refuses_it(released, live_repo, proxy, clusters, ns):
-    sync = live_repo.arguments("sync", "--target", "wlc-1", "--kubeconfig", clusters.kubeconfig)
-    live_repo.commit(actuator={"name": ns}, place=edge(ns, 1), maps=config_maps(ns, 510))
-    released("-m", "actuator", *sync)
-    before = stored_inventory(clusters, ns)
-
-    live_repo.commit({"README.md": "Nothing changes."}).sync("--target", "wlc-1")
-    after = stored_inventory(clusters, ns)
-    lasting = [
-        {(e.id, e.uid, e.applied_hash, e.groups) for e in each.inventory.entries.values()} for each in (before, after)
-    ]
-    assert (lasting[0], len(lasting[0]), bool(before.base), bool(after.base)) == (lasting[1], 510, False, True)
-    assert object_writes(proxy) == set()
-
-    assert "upgrade actuator" in " ".join(released("-m", "actuator", *sync, status=1).split())
-    assert stored_inventory(clusters, ns) == after
-
-
+@pytest.mark.parametrize("released", [RELEASES["0.1"]], indirect=True)
 @pytest.mark.usefixtures("simulated")
 def test_an_upgrade_runs_no_applied_hook_again(released, live_repo, proxy, clusters, ns):
     hook = job(ns, "migrate", {"helm.sh/hook": "pre-install,pre-upgrade"})

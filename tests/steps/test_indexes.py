@@ -5,7 +5,8 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actuator.model.inventory import Entry, Inventory
+from actuator.model.entry import Entry, Removal
+from actuator.model.inventory import Inventory
 from actuator.model.live import Live
 from actuator.model.objects import AUTOSCALER, ObjectId
 from tests.support.files import autoscaler
@@ -17,7 +18,7 @@ ENTRIES = st.builds(
     st.just("apps/v1"),
     st.sampled_from(KEYS),
     groups=st.sampled_from([(), ("x",), ("x", "y")]),
-    obsolete=st.booleans(),
+    removal=st.builds(Removal, st.booleans()),
 )
 
 
@@ -30,7 +31,7 @@ def test_an_inventory_that_is_updated_answers_as_a_new_one(rounds):
         expected = {key: entry for key, entry in (expected | by_id).items() if entry}
         assert inventory.entries == expected
         assert inventory.group_keys == {key for e in expected.values() if not e.obsolete for key in e.groups}
-        assert set(inventory.unusual_entries) == {entry for entry in expected.values() if entry.is_unusual}
+        assert set(inventory.obsolete_entries) == {entry for entry in expected.values() if entry.obsolete}
         assert sorted(inventory.entries_from({KEYS[0]})) == sorted(e for e in expected.values() if e.origin == KEYS[0])
 
 

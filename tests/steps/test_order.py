@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from actuator.model import well_known
+from actuator.model.entry import Membership
 from actuator.model.errors import Failure, InvalidRepo
 from actuator.model.hooks import Phase, hook_of
 from actuator.model.inventory import Inventory
@@ -183,7 +184,7 @@ def test_a_post_install_hook_is_still_owed_after_the_commit_that_mends_the_insta
 def test_a_crash_after_a_run_was_created_does_not_start_another():
     world = installed(HERE, web(), migration(helm("pre-install,pre-upgrade", "hook-succeeded")))
     inputs = world.commit(HERE, web("shop:2"), migration()).inputs(1)
-    intent = intended(inputs.inventory, steps(inputs), world.head)
+    intent = intended(inputs, steps(inputs))
     assert world.advance() == [f"apply {MIGRATE}"]
     world.clusters["wlc-1"] = intent, world.clusters["wlc-1"][1]
     assert world.advance() == []
@@ -342,7 +343,7 @@ def test_a_rejected_delete_hook_is_tried_again_and_can_be_skipped():
     inputs = world.inputs(1)
     planned = steps(inputs)
     refused = [Write(step, error=Failure("denied")) for step in planned if step.action == "apply"]
-    world.clusters["wlc-1"] = after_writes(intended(inputs.inventory, planned, world.head), inputs.live, refused)
+    world.clusters["wlc-1"] = after_writes(intended(inputs, planned), inputs.live, refused)
     assert [step.id.name for step in steps(world.inputs(1)) if step.writes] == ["drain"]
     assert world.advance(approvals=approving(world)) == [f"delete {WEB}"]
 
@@ -460,7 +461,8 @@ def test_a_workload_that_waits_for_its_turn_keeps_what_it_uses_from_another_orde
 def test_dependencies_that_were_reversed_do_not_wait_for_each_other():
     world = installed(HERE, *sources(("a", ["b"]), a=[web(name="a")], b=[web(name="b")]))
     inventory, live = world.clusters["wlc-1"]
-    entries = {k: e._replace(depends_on=("source a",)) if k.name == "b" else e for k, e in inventory.entries.items()}
+    reversed_ = Membership("source b", depends_on=("source a",))
+    entries = {k: e._replace(membership=reversed_) if k.name == "b" else e for k, e in inventory.entries.items()}
     world.clusters["wlc-1"] = replace(inventory, entries=entries), live
     assert sorted(world.commit().advance()) == ["delete Deployment/a", "delete Deployment/b"]
 
@@ -482,7 +484,7 @@ def test_a_post_hook_that_waits_for_replicas_to_leave_does_not_block_their_desti
 
     world = World(*files(80)).end("migrate").sync(1, 2).edit(1, WEB, ("status", "availableReplicas"), 2)
     inventory, live = world.clusters["wlc-1"]
-    owing = {k: e._replace(hook_phases=("post-sync",)) if e.hook_revision else e for k, e in inventory.entries.items()}
+    owing = {k: e.with_hook(phases=("post-sync",)) if e.hook else e for k, e in inventory.entries.items()}
     world.clusters["wlc-1"] = replace(inventory, entries=owing), live
     world.remove(1, MIGRATE).commit(*files(20)).sync(1)
     assert not world.freeze(2)

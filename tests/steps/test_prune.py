@@ -160,7 +160,7 @@ def test_what_old_pods_can_use_stays_during_a_rollout(dropped, image, verdict):
 def test_configuration_stays_while_an_unanswered_apply_may_still_start_pods_with_it():
     world = World(app(), config_map("a"), everything(1)).remove(1, "Deployment/web")
     inventory, live = world.clusters["wlc-1"]
-    unanswered = {key: e._replace(uid="", applied_hash="") for key, e in inventory.entries.items() if e.workload}
+    unanswered = {key: e.with_applied(uid="", hash="") for key, e in inventory.entries.items() if e.workload}
     world.clusters["wlc-1"] = inventory.updated(unanswered), live
     world.commit(app(image="shop:2"), everything(1))
     assert [step.id.kind for step in steps(world.inputs(1)) if step.writes] == ["Deployment"]
@@ -273,7 +273,7 @@ def test_a_rebuilt_inventory_keeps_the_gates(after, verdict):
 def test_an_apply_that_got_no_answer_is_remembered_while_it_may_still_land(seconds, remembered):
     world = World().commit(app(), everything(1))
     inventory, live = world.clusters["wlc-1"]
-    world.clusters["wlc-1"] = intended(inventory, steps(world.inputs(1)), world.head), replace(live, time=100)
+    world.clusters["wlc-1"] = intended(world.inputs(1), steps(world.inputs(1))), replace(live, time=100)
     inventory, live = world.commit().sync(1).clusters["wlc-1"]
     world.clusters["wlc-1"] = inventory, replace(live, time=100 + seconds)
     assert bool(world.sync(1).clusters["wlc-1"][0].entries) == remembered

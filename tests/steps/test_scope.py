@@ -6,14 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from actuator.model.plan_diff import plan_diff
 from actuator.model.step import Reason
 from actuator.steps import scoped, steps
 from actuator.steps.record import next_intent
-from actuator.steps.scope import changed_origins, scope_of
+from actuator.steps.scope import scope_of
 from actuator.steps.waves import WaveGate
 from tests.steps.test_order import helm, migration, sources, wave
 from tests.steps.world import World
-from tests.support.files import autoscaler, config_map, deployment, divide, edge, in_waves, obj
+from tests.support.files import autoscaler, config_map, config_maps, deployment, divide, edge, in_waves, obj
 
 CHOICES = {
     "image": ["shop:1", "shop:2", "bad"],
@@ -64,6 +65,7 @@ def test_what_is_outside_a_scope_is_current(edits):
             inputs = world.inputs(1)
             inside = {step.id: step for step in steps(replace(inputs, scope=found[0]))}
             intent = next_intent(replace(inputs, scope=found[0]), list(inside.values()), [])
+            assert intent.apps == next_intent(inputs, steps(inputs), []).apps
             for step in steps(inputs):
                 if step.id in inside:
                     assert inside[step.id] == step
@@ -88,7 +90,9 @@ def test_a_scope_changes_no_verdict_of_the_wave_gate(edits, ahead):
             assert gate.freeze(world.answers()) == world.freeze(1)
         for cluster in plan.clusters:
             old, new = ({(c.origin, c.manifest.hash) for c in each.render(cluster)} for each in (before.plan, plan))
-            assert {key for key, _ in old ^ new if key.kind != "Namespace"} <= changed_origins(before.plan, plan)
+            differing = {key for key, _ in old ^ new if key.kind != "Namespace" or key.name == "c"}
+            assert plan_diff(before.plan, plan).changed_on(cluster) == differing
+            assert plan_diff(before.plan, plan).concerns(cluster) or not differing
         world.sync(1, 2, 1, 2)
 
 
@@ -109,3 +113,14 @@ def test_a_scope_is_what_a_commit_touches(edit, names):
     world = World(*files(**FIRST)).sync(1, 2, 1, 2)
     found = scope_after(world, files(**FIRST | edit))
     assert (found and {key.name for key in found[0].origins}) == names
+
+
+def test_a_removal_is_judged_with_the_other_obsolete_objects_and_no_more():
+    kept = config_map("c", "kept", annotations={"actuator.dev/prune": "false"})
+    world = World(edge("c", 1), kept, *config_maps("c", 3)).commit(edge("c", 1), *config_maps("c", 3)).sync(1)
+    before = world.inputs(1)
+    plan = world.commit(edge("c", 1), *config_maps("c", 2)).plans[-1]
+    scope, versions = scoped(before.plan, plan, before.inventory, ())
+    found = steps(world.inputs(1, scope=scope))
+    assert {step.id for step in found} == versions.keys()
+    assert sorted(step.reason for step in found if step.id.kind == "ConfigMap") == ["protected", "removed"]

@@ -70,7 +70,7 @@ class World:
                 writes = [Write(step, _as_live(step, inputs.live)) for step in planned if step.action is Action.APPLY]
                 writes += [Write(step) for step in planned if step.action is Action.DELETE and delete]
                 self.writes += [f"{write.step.action} {_name(write.step.id)}" for write in writes]
-                intent = intended(inputs.inventory, planned, self.head)
+                intent = intended(inputs, planned)
                 self.clusters[inputs.cluster] = after_writes(intent, inputs.live, writes)
         return self
 

@@ -15,9 +15,11 @@ from dataclasses import dataclass, field
 
 from actuator.cluster.api import Api
 from actuator.cluster.errors import ApiError
+from actuator.cluster.inventory.changes import SinceBase
+from actuator.cluster.inventory.encoding import decode, decode_changes, encode
 from actuator.model import well_known
 from actuator.model.errors import Failure
-from actuator.model.inventory import Changes, Inventory
+from actuator.model.inventory import Inventory
 from actuator.model.objects import Body, dig, dig_map
 
 _PATH = f"/api/v1/namespaces/{well_known.SYSTEM_NAMESPACE}/configmaps"
@@ -35,7 +37,7 @@ class StoredInventory:
     version: str = ""  # the head's resourceVersion; empty where there is none yet
     parts: tuple[str, ...] = ()  # that continue the head
     base: tuple[str, ...] = ()  # the parts that hold it; none where the inventory is stored whole
-    changes: Changes = field(default_factory=Changes)
+    changes: SinceBase = field(default_factory=SinceBase)
 
 
 async def read_inventory(api: Api, owner: str, cluster: str, known: StoredInventory | None = None) -> StoredInventory:
@@ -63,10 +65,10 @@ async def read_inventory(api: Api, owner: str, cluster: str, known: StoredInvent
     )
 
 
-def _decode(maps: list[Body | None], base_maps: list[Body | None]) -> tuple[Inventory, Changes]:
+def _decode(maps: list[Body | None], base_maps: list[Body | None]) -> tuple[Inventory, SinceBase]:
     if base_maps:
-        return Inventory.decode(_joined(base_maps)).with_changes(_joined(maps))
-    return Inventory.decode(_joined(maps)), Changes()
+        return decode_changes(decode(_joined(base_maps)), _joined(maps))
+    return decode(_joined(maps)), SinceBase()
 
 
 def _joined(maps: list[Body | None]) -> bytes:
@@ -105,10 +107,10 @@ async def write_inventory(api: Api, old: StoredInventory, inventory: Inventory) 
     return StoredInventory(inventory, written["metadata"]["resourceVersion"], parts, base, changes)
 
 
-async def _base_for(api: Api, old: StoredInventory, inventory: Inventory) -> tuple[tuple[str, ...], Changes]:
+async def _base_for(api: Api, old: StoredInventory, inventory: Inventory) -> tuple[tuple[str, ...], SinceBase]:
     """Return the base to store an inventory on, and its changes since: none, the old base, or a new one."""
     if len(inventory.entries) <= _MOST_IN_HEAD:
-        return (), Changes()
+        return (), SinceBase()
     if old.base:
         changes = await asyncio.to_thread(old.changes.followed_by, old.inventory, inventory)
         if changes.size(inventory.journal) <= _MOST_IN_HEAD:
@@ -116,11 +118,11 @@ async def _base_for(api: Api, old: StoredInventory, inventory: Inventory) -> tup
     journal = inventory.journal and inventory.journal.model_copy(update={"intents": ()})  # the head has those
     pieces = await asyncio.to_thread(_pieces, inventory.with_journal(journal))
     base = await _create_parts(api, old, inventory.owner, pieces)
-    return base, Changes(base_events=journal.events if journal else ())
+    return base, SinceBase(base_events=journal.events if journal else ())
 
 
-def _pieces(inventory: Inventory, changes: Changes | None = None) -> list[bytes]:
-    data = gzip.compress(inventory.encode(changes), compresslevel=3, mtime=0)
+def _pieces(inventory: Inventory, changes: SinceBase | None = None) -> list[bytes]:
+    data = gzip.compress(encode(inventory, changes), compresslevel=3, mtime=0)
     return [data[start : start + _PART_BYTES] for start in range(0, len(data), _PART_BYTES)]
 
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from actuator.model.inventory import Entry
+from actuator.model.entry import Entry
 from actuator.model.objects import AUTOSCALER, Body, Manifest, ObjectId, dig, put
 from actuator.model.plan import Copy, Group
 from actuator.model.report import Report
+from actuator.model.step import Blocker, Reason
 from actuator.model.workloads import REPLICAS, is_divisible, is_stateful, replicas, with_replicas
 from actuator.steps.inputs import Inputs
 
@@ -17,9 +18,8 @@ class KeptReplicas(NamedTuple):
 
     manifest: Manifest
     share: int
-    detail: str
-    awaits: tuple[str, ...] = ()
-    held_at_commit: str = ""  # set once only an approval is missing
+    blocker: Blocker
+    held_at_commit: str  # set once only an approval is missing, and kept from then on
 
 
 def kept_replicas(copy: Copy, inputs: Inputs) -> KeptReplicas | None:
@@ -34,18 +34,22 @@ def kept_replicas(copy: Copy, inputs: Inputs) -> KeptReplicas | None:
     manifest = with_replicas(copy.manifest, count)
     if copy.id.group_kind == AUTOSCALER and (least := dig(live, "spec", "minReplicas")):
         manifest = replace(manifest, body=put(manifest.body, ("spec", "minReplicas"), least))
+    held_at = old.removal.held_at_commit
     if clusters := _lacking_their_shares(copy, old, inputs):
-        detail = f"it keeps {count} replicas while {inputs.describe_wait(clusters, copy.groups)}"
-        return KeptReplicas(manifest, share, detail, () if inputs.freeze else tuple(clusters), old.held_at_commit)
-    if _moves_data(copy, old, inputs) and not inputs.is_approved(old.uid, old.held_at_commit):
-        detail = f"it keeps {count} replicas, since they have data here; release them with actuator approve"
-        return KeptReplicas(manifest, share, detail, held_at_commit=old.held_at_commit or inputs.commit)
+        why = f"it keeps {count} replicas while {inputs.describe_wait(clusters, copy.groups)}"
+        blocker = Blocker(Reason.SHARE, why, clusters=() if inputs.freeze else tuple(clusters), only_replicas=True)
+        return KeptReplicas(manifest, share, blocker, held_at)
+    if _moves_data(copy, old, inputs) and not inputs.is_approved(old.uid, held_at):
+        why, remedy = f"it keeps {count} replicas, since they have data here", "release them with actuator approve"
+        held_at = held_at or inputs.commit
+        blocker = Blocker(Reason.STATEFUL, why, remedy, needs_person=True, approval_commit=held_at, only_replicas=True)
+        return KeptReplicas(manifest, share, blocker, held_at)
     return None
 
 
 def _moves_data(copy: Copy, old: Entry, inputs: Inputs) -> bool:
     """Return whether replicas with volumes go to another cluster, where they start empty."""
-    before = dict(old.shares)
+    before = dict(old.replicas.shares)
     gains = any(share > before.get(name, 0) for name, share in copy.variant.shares.items() if name != inputs.cluster)
     return gains and is_stateful(copy.manifest)
 
@@ -56,8 +60,8 @@ def _applied_count(old: Entry, live: Body | None) -> int:
     An entry that is not applied holds the count that was intended, which the cluster may never have had.
     """
     count = dig(live, *REPLICAS)
-    if old.applied_hash or not isinstance(count, int):
-        return old.replicas or 0
+    if old.applied.hash or not isinstance(count, int):
+        return old.replicas.applied or 0
     return count
 
 
@@ -65,14 +69,14 @@ def _lacking_their_shares(copy: Copy, old: Entry, inputs: Inputs) -> list[str]:
     """Return the clusters that gain replicas, and do not have them yet. A node pool counts as this cluster."""
     here, variant = inputs.cluster, copy.variant
     if not replicas(copy.manifest):  # the last replicas go only once all the others run
-        old = old._replace(shares=(), pool_shares=())
-    before, pools_before = dict(old.shares), dict(old.pool_shares)
+        old = old.with_replicas(shares=(), pool_shares=())
+    before, pools_before = dict(old.replicas.shares), dict(old.replicas.pool_shares)
     gains = {name: share for name, share in variant.shares.items() if name != here and share > before.get(name, 0)}
     clusters = [name for name in sorted(gains) if not has_share(name, copy.origin, gains[name], copy.groups, inputs)]
-    lost_here = (old.replicas or 0) - variant.shares.get(here, 0)
+    lost_here = (old.replicas.applied or 0) - variant.shares.get(here, 0)
     gained_elsewhere = sum(share - before.get(name, 0) for name, share in gains.items())
     if is_divisible(copy.manifest) and lost_here > gained_elsewhere:
-        # The total falls, so the replicas here may be making up for a share that does not run.
+        # The total falls, say from 5 + 5 to 3 + 3. If west runs none of its pods, the 5 here are all that serve.
         others = {name: share for name, share in variant.shares.items() if name != here and name not in gains}
         clusters += [name for name in sorted(others) if _may_be_short(name, copy.origin, others[name], inputs)]
     other_pools = {part.id for pool, part in variant.pools.items() if part.replicas > pools_before.get(pool, 0)}

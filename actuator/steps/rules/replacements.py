@@ -12,15 +12,17 @@ from functools import cache
 from typing import NamedTuple
 
 from actuator.model import catalog
-from actuator.model.inventory import Entry
+from actuator.model.entry import Entry
 from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan import Group
-from actuator.model.step import Action, Reason, Step
+from actuator.model.plan_diff import plan_diff
+from actuator.model.step import Blocker, Reason
 from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import is_workload, traits
-from actuator.steps.autoscaling import wait_for_size
+from actuator.steps.autoscaling import until_as_large
+from actuator.steps.division import has_share
 from actuator.steps.inputs import Inputs
-from actuator.steps.shares import has_share
+from actuator.steps.rules.draft import Blocked, Draft
 
 _MEND_OR_DELETE = "mend or revert that, or delete this one by hand"
 
@@ -34,9 +36,27 @@ class _Arrival(NamedTuple):
     was_pending: bool = False
 
 
+def until_replaced(draft: Draft) -> Blocked:
+    """Keep an obsolete object until its copies on other clusters, or what it may be renamed to, are ready."""
+    replacements = Replacements(draft.inputs)
+    for step, entry in draft.deletions:
+        if blocker := replacements.blocker(entry):
+            yield step, blocker
+
+
+def until_new_copy_of_app_is_ready(draft: Draft) -> Blocked:
+    """Run no delete hook of an app that moves before the app is ready on one of its new clusters."""
+    inputs = draft.inputs
+    for step, entry in draft.due_hooks:
+        planned = inputs.planned(entry.origin)
+        if step.writes and planned and not any(inputs.is_ready(*item) for item in planned.items()):
+            state = inputs.describe_wait(sorted(planned), inputs.plan.groups_of(entry.origin))
+            yield step, Blocker(Reason.ORDER, f"{entry.app} is {state}", clusters=tuple(sorted(planned)))
+
+
 def is_move(entry: Entry, inputs: Inputs) -> bool:
     """Return whether the plan has an obsolete object on at least as many clusters as it was on."""
-    return len(inputs.planned(entry.origin)) >= max(entry.copies, 1)
+    return len(inputs.planned(entry.origin)) >= max(entry.planned.copies, 1)
 
 
 class Replacements:
@@ -49,24 +69,25 @@ class Replacements:
         self._spread_since = cache(self._find_spread)
         self._unready = cache(self._find_unready)
 
-    def wait(self, entry: Entry, reason: Reason) -> Step | None:
-        """Return the step that keeps an obsolete object until it is replaced, or None if it may go."""
+    def blocker(self, entry: Entry) -> Blocker | None:
+        """Return what keeps an obsolete object until it is replaced, or None if it may go."""
         inputs, planned = self._inputs, self._inputs.planned(entry.origin)
-        needed = (entry.copies or len(planned)) if reason is Reason.MOVED else 1
+        is_moving = is_move(entry, inputs)
+        needed = (entry.planned.copies or len(planned)) if is_moving else 1
         missing = _awaited_clusters(entry.origin, planned, needed, inputs)
-        if not missing and reason is not Reason.MOVED:
+        if not missing and not is_moving:
             missing = _unready_new_clusters(entry, planned, inputs)
         if missing:
-            detail = inputs.describe_wait(missing, inputs.plan.groups_of(entry.origin))
-            return Step(Action.WAIT, entry.id, reason, entry, detail, awaits=tuple(missing))
+            why = inputs.describe_wait(missing, inputs.plan.groups_of(entry.origin))
+            return Blocker(Reason.MOVED if is_moving else Reason.REMOVED, why, clusters=tuple(missing))
         if not entry.workload and not catalog.is_custom(entry.id.group_kind):
             return None
-        if reason is Reason.MOVED:
-            return wait_for_size(entry, lambda size: size.origin == entry.origin, inputs)
+        if is_moving:
+            return until_as_large(entry, lambda size: size.origin == entry.origin, inputs)
         return (
-            wait_for_size(entry, lambda size: size.origin == entry.origin and size.arriving, inputs)
-            or self._wait_for_namesakes(entry)
-            or self._wait_for_new_objects(entry, max(1, entry.copies - len(planned)))
+            until_as_large(entry, lambda size: size.origin == entry.origin and size.arriving, inputs)
+            or self._until_namesakes_run(entry)
+            or self._until_new_objects_run(entry, max(1, entry.planned.copies - len(planned)))
         )
 
     def may_be_renamed(self, entry: Entry) -> bool:
@@ -76,18 +97,18 @@ class Replacements:
             return True
         return any(_is_namesake(own, item) for item in self._spread_since(since))
 
-    def _wait_for_namesakes(self, entry: Entry) -> Step | None:
-        """Return a wait for an older workload that takes this one's place, as when two overlays are merged."""
+    def _until_namesakes_run(self, entry: Entry) -> Blocker | None:
+        """Wait for an older workload that takes this one's place, as when two overlays are merged."""
         inputs, own = self._inputs, traits(entry.id, self._inputs.live.objects[entry.id])
         for item in self._spread_since(entry.desired_at_commit):
             if item.id != entry.origin and _is_namesake(own, item):
                 planned = inputs.planned(item.id)
                 if missing := [name for name in item.clusters if not inputs.is_ready(name, planned[name])]:
                     awaited = item._replace(clusters=missing)
-                    return self._waiting_for(awaited, entry, [awaited], _MEND_OR_DELETE)
+                    return self._until_healthy(awaited, [awaited], _MEND_OR_DELETE)
         return None
 
-    def _wait_for_new_objects(self, entry: Entry, needed: int) -> Step | None:
+    def _until_new_objects_run(self, entry: Entry, needed: int) -> Blocker | None:
         inputs, since = self._inputs, entry.desired_at_commit
         own, unready = traits(entry.id, inputs.live.objects[entry.id]), self._unready(since, needed)
         # Another tenant's object may take this one's place, as in a handover, only if it resembles it.
@@ -98,37 +119,39 @@ class Replacements:
         alike = min(lookalikes, key=lambda item: list(item.clusters) == [inputs.cluster], default=None)
         if alike:
             if list(alike.clusters) != [inputs.cluster]:
-                return self._waiting_for(alike, entry, unready, _MEND_OR_DELETE)
-            # It may have the port or the room that the new one needs. A person can tell, and a blanket flag cannot.
+                return self._until_healthy(alike, unready, _MEND_OR_DELETE)
+            # The old object may have the port or the room that the new one needs. Only a person can tell, so an
+            # Approval releases it, and --allow-deletes does not.
             if not inputs.has_approval_file(entry.uid, since):
-                step = self._waiting_for(alike, entry, unready, "if this one is in its way, run actuator approve")
-                return replace(step, approval_commit=since)
+                blocker = self._until_healthy(alike, unready, "if this one is in its way, run actuator approve")
+                return replace(blocker, approval_commit=since)
         if unready and not inputs.is_approved(entry.uid, since):
-            step = self._waiting_for(unready[0], entry, unready, "if that does not replace it, run actuator approve")
-            return replace(step, approval_commit=since)
+            blocker = self._until_healthy(unready[0], unready, "if that does not replace it, run actuator approve")
+            return replace(blocker, approval_commit=since)
         if not is_exact:  # everything counts as new, and most of that has no reason to grow
             return None
-        return wait_for_size(entry, lambda size: size.origin in new and not own.isdisjoint(size.traits), inputs)
+        return until_as_large(entry, lambda size: size.origin in new and not own.isdisjoint(size.traits), inputs)
 
-    def _waiting_for(self, new: _Arrival, entry: Entry, unready: Sequence[_Arrival], remedy: str) -> Step:
+    def _until_healthy(self, new: _Arrival, unready: Sequence[_Arrival], remedy: str) -> Blocker:
         groups = self._inputs.plan.groups_of(new.id)
         # All are asked at once, so that a dead cluster costs one deadline.
         awaits = tuple(sorted({name for item in unready for name in item.clusters}))
         if new.clusters:
             state = self._inputs.describe_wait(new.clusters, groups)
-            detail = f"it stays until {new.id} is healthy, which is {state}; {remedy}"
-            return Step(Action.WAIT, entry.id, Reason.REMOVED, entry, detail, awaits=awaits)
+            return Blocker(
+                Reason.REMOVED, f"it stays until {new.id} is healthy, which is {state}", remedy, clusters=awaits
+            )
         pending = next(group.pending for group in groups if group.pending)
-        detail = f"it stays until {new.id} is placed and healthy: {pending}; {remedy}"
-        return Step(Action.KEEP, entry.id, Reason.PENDING, entry, detail, awaits=awaits)
+        why = f"it stays until {new.id} is placed and healthy: {pending}"
+        return Blocker(Reason.PENDING, why, remedy, clusters=awaits, needs_person=True, is_intended=True)
 
     def _find_new(self, commit: str) -> tuple[dict[ObjectId, Manifest], bool]:
         """Return what can run and was not in a commit's plan, and whether that plan is known."""
-        earlier = self._inputs.history.plan_at(commit)
+        earlier, plan = self._inputs.history.plan_at(commit), self._inputs.plan
+        members = plan_diff(earlier, plan).manifests if earlier else (m for g in plan.groups for m in g.members)
         found = {
             member.id: member
-            for group in self._inputs.plan.groups
-            for member in group.members
+            for member in members
             if not (earlier and earlier.groups_of(member.id)) and _can_run(member)
         }
         return found, earlier is not None
@@ -137,9 +160,10 @@ class Replacements:
         """Return what can run, was in a commit's plan too, and has gained clusters since."""
         if (earlier := self._inputs.history.plan_at(commit)) is None:
             return []
-        found = []
-        for group in self._inputs.plan.groups:
-            for member in group.main_members:
+        plan, found = self._inputs.plan, []
+        changed = plan_diff(earlier, plan).origins
+        for group in dict.fromkeys(group for key in sorted(changed) for group in plan.groups_of(key)):
+            for member in (member for member in group.main_members if member.id in changed):
                 before = earlier.groups_of(member.id)
                 had = {name for old in before for name in old.clusters_of(member.id)}
                 if before and (gained := sorted(set(group.clusters_of(member.id)) - had)) and _can_run(member):
@@ -192,7 +216,7 @@ def _unready_new_clusters(entry: Entry, planned: Mapping[str, list[Group]], inpu
 
 
 def _shares(origin: ObjectId, inputs: Inputs) -> dict[str, int]:
-    """Return an object's replicas by cluster. Where another member of its group is divided, that one's clusters."""
+    """Return an object's replicas by cluster. The ConfigMap of a divided Deployment has 0 on each of its clusters."""
     found: dict[str, int] = {}
     for group in inputs.plan.groups_of(origin):
         for key, shares in group.shares.items():
@@ -209,6 +233,6 @@ def _awaited_clusters(origin: ObjectId, planned: Mapping[str, list[Group]], need
         name for name in sorted(planned) if not has_share(name, origin, shares.get(name, 0), planned[name], inputs)
     ]
     if shares or len(planned) - len(missing) >= needed:
-        # Enough copies are ready. But divided replicas all count, and so does what replaces it right here.
+        # Enough whole copies are ready. Every share of divided replicas is still needed, as is a new copy here.
         return [name for name in missing if name in shares or name == inputs.cluster]
     return missing

@@ -1,0 +1,106 @@
+"""Keeps each app's record in the inventory: whether it is installing, installed or leaving.
+
+An app is a source or a release, and its members are the entries that name it.
+
+| state | from | so that |
+|---|---|---|
+| installing | the first commit that puts it here | a change runs install hooks, and a removal runs no hook |
+| installed | the first apply of one of its own objects | a change runs upgrade hooks |
+| leaving | the commit that takes all of it away | its delete hooks run |
+
+The record goes once only claims and other kept objects are left, so an app that comes back is installed afresh.
+An app has no record, or is still installing, after a rename, an upgrade of actuator, or a crash just after its first
+apply. Its members then show whether it is installed.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from actuator.model import catalog
+from actuator.model.entry import Entry
+from actuator.model.inventory import AppState
+from actuator.model.objects import CRD, NAMESPACE
+from actuator.model.step import Step
+from actuator.steps.inputs import Inputs
+from actuator.steps.ownership import is_ours
+
+HOLDERS = (NAMESPACE, CRD)  # they come before every hook, and go after all that is in them
+
+
+def shows_install(entry: Entry) -> bool:
+    """Return whether an object exists only while its app is installed, unlike a hook or what a removal keeps."""
+    is_kept = entry.id.group_kind in catalog.KEPT_BY_DEFAULT or entry.planned.prune is False
+    return not entry.hook and (entry.workload or not is_kept)
+
+
+class Apps:
+    """The apps of one cluster, as they stand to a commit."""
+
+    def __init__(self, staying: Iterable[Entry], inputs: Inputs) -> None:
+        """`staying` has the new entries of the objects that are decided on, and are not obsolete."""
+        self._inputs, self._recorded = inputs, inputs.inventory
+        self._staying: dict[str, list[Entry]] = {}
+        for entry in staying:
+            if entry.hook or entry.id.group_kind not in HOLDERS:
+                self._staying.setdefault(entry.app, []).append(entry)
+
+    def is_installed(self, app: str) -> bool:
+        """Return whether we have installed an app here, under this name or another."""
+        if self._recorded.apps.get(app) is AppState.INSTALLED:
+            return True
+        desired, entries = self._staying.get(app, []), self._recorded.entries
+        members = [*self._recorded.members.get(app, ()), *(entries[e.id] for e in desired if e.id in entries)]
+        if not any(map(shows_install, desired or members)):  # an app of hooks alone
+            return any(entry.hook and not entry.hook.phases for entry in members)
+        return any(shows_install(entry) and self._was_applied(entry) for entry in members)
+
+    def _was_applied(self, entry: Entry) -> bool:
+        if not entry.planned.copies:  # it was rebuilt from the cluster, and nothing tells at which version
+            return False
+        live = self._inputs.live.objects.get(entry.id)
+        return bool(entry.uid) or (live is not None and is_ours(entry, live, self._recorded.owner))
+
+    def stays(self, app: str) -> bool:
+        """Return whether the cluster is to keep any of an app, if only under another name."""
+        if app in self._staying or self._has_members_out_of_scope(app):
+            return True
+        kept = {entry.id for entries in self._staying.values() for entry in entries}
+        return any(entry.id in kept for entry in self._recorded.members.get(app, ()))
+
+    def _has_members_out_of_scope(self, app: str) -> bool:
+        scope = self._inputs.scope
+        return scope is not None and any(
+            not entry.obsolete and entry.origin not in scope.origins and entry.id.group_kind not in HOLDERS
+            for entry in self._recorded.members.get(app, ())
+        )
+
+    def is_leaving(self, app: str) -> bool:
+        """Return whether the commit takes away all of an installed app that is more than hooks."""
+        members = self._recorded.members.get(app, ())
+        has_objects = any(not entry.hook and entry.id.group_kind not in HOLDERS for entry in members)
+        return has_objects and not self.stays(app) and self.is_installed(app)
+
+    def states(self, steps: Sequence[Step]) -> dict[str, AppState]:
+        """Return the records to store along with the entries of these steps."""
+        states = dict(self._recorded.apps)
+        for app in self._staying.keys() - {""}:
+            states[app] = AppState.INSTALLED if self.is_installed(app) else AppState.INSTALLING
+        going = {s.entry.app for s in steps if s.entry and s.entry.obsolete and _is_left_of_app(s.entry)}
+        leaving = {app for app, state in states.items() if state is AppState.LEAVING}
+        for app in (self._judged_afresh(steps, leaving) | going) - self._staying.keys() - {""}:
+            if app in going and ((app in leaving and not self.stays(app)) or self.is_leaving(app)):
+                states[app] = AppState.LEAVING
+            elif not self._has_members_out_of_scope(app):
+                states.pop(app, None)
+        return states
+
+    def _judged_afresh(self, steps: Sequence[Step], leaving: set[str]) -> set[str]:
+        """Return the recorded apps whose state these steps may change. With a scope, the others are as they were."""
+        if self._inputs.scope is None:
+            return set(self._recorded.apps)
+        entries = self._recorded.entries
+        emptied = leaving - {entry.app for entry in self._recorded.obsolete_entries}
+        return emptied | {entries[step.id].app for step in steps if step.id in entries}
+
+
+def _is_left_of_app(entry: Entry) -> bool:
+    return bool(entry.hook_phases) or shows_install(entry)

@@ -1,0 +1,46 @@
+"""The reasons to wait. Each rule looks at the drafted steps, and yields those that must wait, each with a Blocker.
+
+To add a reason, write one such function in the module of its subject, and list it below:
+
+    def while_locked(draft: Draft) -> Blocked:
+        \"\"\"Keep an object that someone has locked.\"\"\"
+        for step, entry in draft.deletions:
+            if dig(draft.inputs.live.objects[step.id], "metadata", "annotations", "example.com/locked"):
+                yield step, Blocker(Reason.IN_USE, "it is locked", "remove its annotation", needs_person=True)
+
+A write waits for the first of its Blockers that stands, so the order of a list decides which wait people are shown.
+Each write is judged afresh on every reconcile, so a crash, a restart or a skipped commit changes nothing.
+"""
+
+from actuator.steps.rules import apply_order, approvals, deletion_order, finalizers, in_use, pauses, replacements
+from actuator.steps.rules.draft import Blocked, Draft, Rule
+
+__all__ = ["APPLY_RULES", "DELETION_RULES", "Blocked", "Draft", "Rule"]
+
+APPLY_RULES: tuple[Rule, ...] = (
+    pauses.while_paused,
+    pauses.while_frozen,
+    apply_order.after_dependencies,
+    apply_order.after_hooks_and_lower_sync_waves,
+)
+
+DELETION_RULES: tuple[Rule, ...] = (
+    approvals.held_or_over_budget,
+    replacements.until_replaced,
+    approvals.with_data,
+    replacements.until_new_copy_of_app_is_ready,
+    pauses.while_paused,
+    pauses.while_frozen,
+    approvals.beside_rejected_applies,
+    deletion_order.while_hook_is_at_work,
+    deletion_order.after_rollout_of_app,
+    finalizers.operators,
+    finalizers.what_operators_use,
+    deletion_order.after_dependents,
+    deletion_order.around_delete_hooks,
+    deletion_order.after_higher_sync_waves,
+    in_use.used_by_workloads,
+    in_use.used_by_rollouts,
+    in_use.holding_objects,
+    in_use.used_by_pods,
+)

@@ -1,0 +1,171 @@
+"""Holds the deletions that need a person's word: of data, of too many objects, and beside a rejected apply."""
+
+from actuator.model import catalog
+from actuator.model.entry import Entry
+from actuator.model.errors import Position
+from actuator.model.objects import CLAIM, GroupKind, Manifest, ObjectId, dig
+from actuator.model.step import Blocker, Reason
+from actuator.model.workloads import is_stateful, references
+from actuator.steps.inputs import Inputs
+from actuator.steps.rules.draft import Blocked, Draft
+from actuator.steps.rules.replacements import Replacements, is_move
+
+
+def held_or_over_budget(draft: Draft) -> Blocked:
+    """Hold every removal where there are too many. An object that was once held stays so until it is approved."""
+    inputs, replacements = draft.inputs, Replacements(draft.inputs)
+    unapproved = [(step, entry) for step, entry in draft.deletions if not _is_approved(entry, inputs)]
+    removals = {step.id for step, entry in unapproved if _counts_against_budget(entry, inputs)}
+    is_over = _is_over_budget(len(removals), draft)
+    for step, entry in unapproved:
+        if entry.removal.held_at_commit or (is_over and step.id in removals):
+            has_data = _data_blocker(entry, replacements, inputs)
+            yield step, _hold_for_data(entry, inputs) if has_data else _hold_for_budget(entry, inputs)
+
+
+def with_data(draft: Draft) -> Blocked:
+    """Hold data that no other cluster has. This rule follows `until_replaced`, so that there is a copy to fill."""
+    inputs, replacements = draft.inputs, Replacements(draft.inputs)
+    for step, entry in draft.deletions:
+        if not _is_approved(entry, inputs) and (blocker := _data_blocker(entry, replacements, inputs)):
+            yield step, blocker
+
+
+def _is_approved(entry: Entry, inputs: Inputs) -> bool:
+    return inputs.is_approved(entry.uid, entry.removal.held_at_commit)
+
+
+def _hold_for_data(entry: Entry, inputs: Inputs) -> Blocker:
+    return _hold(Reason.STATEFUL, "its group has data here", entry, inputs)
+
+
+def _hold_for_budget(entry: Entry, inputs: Inputs) -> Blocker:
+    return _hold(Reason.BUDGET, "over the deletion budget", entry, inputs)
+
+
+def _hold(reason: Reason, why: str, entry: Entry, inputs: Inputs) -> Blocker:
+    since, remedy = entry.removal.held_at_commit or inputs.commit, "release it with actuator approve"
+    return Blocker(reason, why, remedy, needs_person=True, approval_commit=since, is_recorded=True)
+
+
+# The deletion budget
+
+
+def _counts_against_budget(entry: Entry, inputs: Inputs) -> bool:
+    """Return whether a deletion counts against the budget.
+
+    Moves do not, even of shares to fewer clusters. Nor does what leaves a draining cluster and runs on elsewhere.
+    """
+    if inputs.plan.clusters[inputs.cluster].draining and inputs.planned(entry.origin):
+        return False
+    is_redivided = any(group.decision and group.shares for group in inputs.plan.groups_of(entry.origin))
+    return not is_move(entry, inputs) and not is_redivided
+
+
+def _is_over_budget(removals: int, draft: Draft) -> bool:
+    budget = draft.inputs.plan.repo.settings.deletion_budget
+    # Objects that were left behind long ago must not make a removal look small.
+    left_behind = sum(not (step.writes or step.is_current or step.is_due_hook) for step in draft.steps)
+    total = len(draft.inputs.inventory.entries) - left_behind
+    return removals > budget.objects and removals * 100 > budget.percent * total
+
+
+# Data
+
+
+def _data_blocker(entry: Entry, replacements: Replacements, inputs: Inputs) -> Blocker | None:
+    """Return a hold, or a wait, if deleting an obsolete object could lose data that no other cluster has."""
+    if not entry.planned.stateful or inputs.cluster in (planned := inputs.planned(entry.origin)):
+        return None
+    hold, desired_at = _hold_for_data(entry, inputs), entry.desired_at_commit
+    if not planned:
+        return hold if _loses_its_data(entry, replacements, inputs) else None
+    # Divided replicas go on elsewhere, even where the clusters get fewer.
+    if is_move(entry, inputs) or entry.replicas.is_divided:
+        return hold
+    if not entry.workload:
+        return None
+    # From here on, a database loses one of its copies: say east, while west keeps its own.
+    survivors = [name for name in planned if _has_had_it_as_long(name, entry, inputs)]
+    if any(inputs.is_ready(name, planned[name]) for name in survivors):
+        return None
+    undecided = [*survivors, *(name for name in planned if name not in inputs.current_reports)]
+    if entry.removal.held_at_commit or not undecided:
+        return hold
+    if inputs.is_approved(entry.uid, desired_at):
+        return None
+    not_ready = inputs.describe_wait(undecided, inputs.plan.groups_of(entry.origin))
+    why, remedy = (
+        f"its group has data here, and the copy that may have it too is {not_ready}",
+        "actuator approve releases it",
+    )
+    return Blocker(Reason.STATEFUL, why, remedy, clusters=tuple(undecided), approval_commit=desired_at)
+
+
+def _has_had_it_as_long(cluster: str, entry: Entry, inputs: Inputs) -> bool:
+    """Return whether a cluster's copy is at least as old as this one.
+
+    A copy that was created after this one started empty, however healthy it is.
+    """
+    report, created_at = inputs.current_reports.get(cluster), entry.applied.created_at_commit
+    return any(
+        item.origin == entry.origin and inputs.history.contains(created_at, item.created_at_commit)
+        for item in (report.data if report else ())
+    )
+
+
+def _loses_its_data(entry: Entry, replacements: Replacements, inputs: Inputs) -> bool:
+    """Return whether a workload that is placed nowhere takes its data along, or leaves it behind in a rename."""
+    live = inputs.live.objects[entry.id]
+    if not entry.workload or entry.planned.prune or not is_stateful(Manifest(entry.id, live, Position(""))):
+        return False
+    if catalog.is_custom(entry.id.group_kind) or dig(live, "spec", "volumeClaimTemplates"):
+        return True
+    # A claim that the workload only mounts outlives it. The data is lost only if a server goes on under another name,
+    # without that claim.
+    if entry.id.kind in ("CronJob", "DaemonSet", "Job"):
+        return False
+    claims = [key for key in references(live, entry.id.namespace) if key.group_kind == CLAIM]
+    keeps_its_claims = bool(claims) and all(inputs.cluster in inputs.planned(key) for key in claims)
+    return not keeps_its_claims and replacements.may_be_renamed(entry)
+
+
+# Rejected applies
+
+
+def beside_rejected_applies(draft: Draft) -> Blocked:
+    """Hold a removal that a rejected object of its kind, or in its namespace, may have been meant to replace."""
+    by_kind = _rejected_new_objects(draft)
+    by_namespace = {step.id.namespace: step.id for step in draft.staying if step.entry and step.entry.rejection}
+    remedy = "if it is in the way, release it with actuator approve or sync --allow-deletes"
+    for step, entry in draft.deletions if by_namespace else ():
+        rejected = by_kind.get(_kind_of_tenant(entry, draft.inputs)) or by_namespace.get(step.id.namespace)
+        since = entry.desired_at_commit
+        if rejected and not is_move(entry, draft.inputs) and not draft.inputs.is_approved(entry.uid, since):
+            why = f"it stays until {rejected} is applied"
+            yield step, Blocker(Reason.REJECTED, why, remedy, needs_person=True, approval_commit=since)
+
+
+def in_the_way_of_rejected_applies(draft: Draft) -> set[ObjectId]:
+    """Return the removals that a person has released, beside a new object of their kind that was rejected.
+
+    An old Service may have the node port that the new one asks for. Keeping it for its workload would never end.
+    """
+    inputs, by_kind = draft.inputs, _rejected_new_objects(draft)
+    return {
+        step.id
+        for step, entry in (draft.deletions if by_kind else ())
+        if _kind_of_tenant(entry, inputs) in by_kind
+        and not is_move(entry, inputs)
+        and inputs.is_approved(entry.uid, entry.desired_at_commit)
+    }
+
+
+def _rejected_new_objects(draft: Draft) -> dict[tuple[str, GroupKind], ObjectId]:
+    rejected = (step.entry for step in draft.staying if step.entry and step.entry.rejection and not step.entry.uid)
+    return {_kind_of_tenant(entry, draft.inputs): entry.id for entry in rejected}
+
+
+def _kind_of_tenant(entry: Entry, inputs: Inputs) -> tuple[str, GroupKind]:
+    """Return an object's kind along with its tenant, since one tenant's rejection must hold nothing of another's."""
+    return inputs.tenant_of(entry), entry.id.group_kind

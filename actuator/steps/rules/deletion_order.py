@@ -1,0 +1,119 @@
+"""Orders the deletions on one cluster: dependents before what they depend on, and sync waves in reverse.
+
+Where a whole app leaves, its pre-delete hooks run once no other rule stops its objects from going, and its post-delete
+hooks once those are gone. Nothing waits for a Namespace or a CRD, since these go only after all that is in them.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+from itertools import groupby
+
+from actuator.model.entry import Entry
+from actuator.model.hooks import Phase
+from actuator.model.step import Action, Blocker, Reason, Step, Tie
+from actuator.steps.apps import HOLDERS
+from actuator.steps.hooks.order import place_of_hook
+from actuator.steps.hooks.runs import is_at_work
+from actuator.steps.ownership import is_terminating
+from actuator.steps.rules.draft import Blocked, Draft
+
+_Members = list[tuple[Step, Entry]]
+
+
+def while_hook_is_at_work(draft: Draft) -> Blocked:
+    """Do not prune a hook in the middle of its run, as after the revert of the commit that brought it."""
+    for step, entry in draft.deletions:
+        if entry.hook and is_at_work(step.id, draft.inputs.live.objects[step.id]):
+            yield step, Blocker(Reason.HOOK, "it is still at work", f"to end that, delete this {step.id.kind}")
+
+
+def after_rollout_of_app(draft: Draft) -> Blocked:
+    """Keep what an app's new version drops for as long as the old version runs, such as behind a failed migration."""
+    rollouts = {step.entry.app: step for step in draft.staying if step.entry and _awaits_its_turn(step, step.entry)}
+    for step, entry in draft.deletions:
+        since = entry.desired_at_commit
+        if (rollout := rollouts.get(entry.app)) and not draft.inputs.is_approved(entry.uid, since):
+            why, remedy = (
+                f"it stays until {rollout.id} has had its turn",
+                "if this one is in the way, run actuator approve",
+            )
+            is_held = rollout.action is Action.HOLD
+            yield step, Blocker(Reason.ORDER, why, remedy, needs_person=is_held, approval_commit=since)
+
+
+def _awaits_its_turn(step: Step, entry: Entry) -> bool:
+    return Phase.PRE in entry.hook_phases or (step.blocker is not None and step.blocker.is_order)
+
+
+def after_dependents(draft: Draft) -> Blocked:
+    """Delete nothing of an app, and run none of its delete hooks, while an app that depends on it has yet to go."""
+    leaving = _by_app([*_awaited(draft.remaining), *draft.due_hooks])
+    dependents: dict[str, list[str]] = {}
+    for app, members in sorted(leaving.items()):
+        for name in sorted({name for _, entry in members for name in entry.membership.depends_on}):
+            dependents.setdefault(name, []).append(app)
+
+    @cache
+    def until_gone(dependent: str, app: str) -> Blocker:
+        return _after(leaving[dependent], Tie.AFTER, f"{dependent} depends on {app}, and")
+
+    for step in draft.writes:
+        if step.entry:
+            yield from ((step, until_gone(name, step.entry.app)) for name in dependents.get(step.entry.app, ()))
+
+
+def around_delete_hooks(draft: Draft) -> Blocked:
+    """Run an app's pre-delete hooks, then delete its objects, and then run its post-delete hooks."""
+    remaining, live = _by_app(draft.remaining), draft.inputs.live.objects
+    for app, hooks in _by_app(draft.due_hooks).items():
+        objects = _awaited(remaining.get(app, []))
+        before = [(step, entry) for step, entry in hooks if entry.hook_phases[0] == Phase.PRE_DELETE]
+        after = [(step, entry) for step, entry in hooks if entry.hook_phases[0] != Phase.PRE_DELETE]
+        yield from _each_after(
+            before, [pair for pair in objects if not is_terminating(live.get(pair[0].id))], Tie.CLEARED
+        )
+        yield from _each_after(remaining.get(app, []), before, Tie.STRICTLY_AFTER)
+        yield from _each_after(after, objects, Tie.STRICTLY_AFTER)
+        earlier: _Members = []
+        for _, together in groupby(
+            sorted(hooks, key=lambda pair: place_of_hook(pair[1])), lambda p: place_of_hook(p[1])
+        ):
+            members = list(together)
+            yield from _each_after(members, earlier, Tie.STRICTLY_AFTER)
+            earlier += members
+
+
+def after_higher_sync_waves(draft: Draft) -> Blocked:
+    """Delete an object only once the higher sync waves of its app are gone."""
+
+    def sync_wave(pair: tuple[Step, Entry]) -> int:
+        return pair[1].membership.sync_wave
+
+    for members in _by_app(draft.remaining).values():
+        higher: _Members = []
+        for _, together in groupby(sorted(members, key=sync_wave, reverse=True), key=sync_wave):
+            in_wave = list(together)
+            yield from _each_after(in_wave, higher, Tie.AFTER)
+            higher += _awaited(in_wave)
+
+
+def _each_after(members: _Members, awaited: _Members, tie: Tie) -> Blocked:
+    if awaited:
+        blocker = _after(awaited, tie)
+        yield from ((step, blocker) for step, _ in members if step.writes)
+
+
+def _after(awaited: _Members, tie: Tie, why: str = "") -> Blocker:
+    return Blocker(Reason.ORDER, why, objects=tuple(step.id for step, _ in awaited), tie=tie)
+
+
+def _awaited(members: _Members) -> _Members:
+    return [(step, entry) for step, entry in members if step.id.group_kind not in HOLDERS]
+
+
+def _by_app(members: Iterable[tuple[Step, Entry]]) -> dict[str, _Members]:
+    found: dict[str, _Members] = {}
+    for step, entry in members:
+        if entry.app:
+            found.setdefault(entry.app, []).append((step, entry))
+    return found
