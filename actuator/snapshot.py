@@ -18,14 +18,17 @@ from actuator.model.plan import Plan
 from actuator.model.plan_diff import Signatures
 from actuator.model.repo import Repo
 from actuator.plan import charts_asked_for, make_plan
-from actuator.plan.edits import plan_after_edits
+from actuator.plan.edits import plan_after_edits, sharing_groups
 from actuator.plan.tenants.freeze import plan_with_tenants
+from actuator.source import limits
 from actuator.source.builders.helm_cache import RenderCache
 from actuator.source.checkout import Checkout
 from actuator.source.git import GitFailure
 from actuator.source.git.commit_tree import before_and_after
+from actuator.source.git.repository import Git
 from actuator.source.git.signatures import Keys, Unverified
 from actuator.source.load import Loader
+from actuator.source.load.changed_files import changed_files
 from actuator.source.load.documents import Contents
 from actuator.source.load.releases import TreeRenderer
 from actuator.source.tree import Tree
@@ -100,7 +103,9 @@ class Snapshots:
         with self._loading, contained():
             last, self._last = self._last, None
             plan = self._plan_from(*last, commit) if last and commit else None
-            plan = plan or self.checkout.with_repair(lambda: self._plan_of(self.checkout.tree(commit)))
+            if plan is None:
+                plan = self.checkout.with_repair(lambda: self._plan_of(self.checkout.tree(commit)))
+                plan = sharing_groups(plan, last[1]) if last else plan
             self._last = (commit, plan) if commit else None
             return plan
 
@@ -109,13 +114,16 @@ class Snapshots:
         git = self.checkout.git
         try:
             edits = git.edits_between(earlier, commit)
+            if edits is None and isinstance(git, Git):  # only a repository on disk has tree objects to compare
+                edits = changed_files(git, earlier, commit)
             if edits is None or len(edits) > _MOST_EDITS:
                 return None
             before, after = before_and_after(git, self.checkout.root, edits)
             manifests = self.loader.edited_manifests(before, after, edits)
         except GitFailure:  # a force push may have taken the earlier commit away, and a whole load reports any damage
             return None
-        return None if manifests is None else plan_after_edits(plan, set(map(after.shown, edits)), manifests)
+        edited = manifests and plan_after_edits(plan, set(map(after.shown, edits)), *manifests)
+        return edited if edited and len(edited.repo.manifests) <= limits.OBJECTS else None
 
     def edits(self, before: Tree, after: Tree, path: str) -> list[tuple[Contents, Contents]] | None:
         """Return the old and new contents of an edited file, without planning. See `Loader.edits`."""

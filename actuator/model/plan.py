@@ -1,9 +1,11 @@
 """The plan: what one commit puts on each cluster, and why."""
 
+from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import filterfalse
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
@@ -222,6 +224,21 @@ class Group:
         _carry_over(self, group, "key", "stateful", "_positions")
         return group
 
+    def with_members(self, removed: Set[Manifest], added: Set[Manifest]) -> "Group":
+        """Return the group without some members, and with others. See `Plan.with_members`."""
+        group = replace(self, members=_spliced(self.members, removed, added))
+        if not any(map(is_stateful, (*removed, *added))):
+            _carry_over(self, group, "stateful")
+        return group
+
+
+def _spliced(manifests: tuple[Manifest, ...], removed: Set[Manifest], added: Set[Manifest]) -> tuple[Manifest, ...]:
+    """Return manifests that are sorted by id, without some, and with others whose ids are new."""
+    result = list(filterfalse(removed.__contains__, manifests) if removed else manifests)
+    for manifest in added:
+        insort(result, manifest, key=lambda item: item.id)
+    return tuple(result)
+
 
 def _exchanged(manifests: tuple[Manifest, ...], edits: Mapping[Manifest, Manifest]) -> tuple[Manifest, ...]:
     return tuple(map(edits.get, manifests, manifests))
@@ -332,9 +349,31 @@ class Plan:
 
     def with_edits(self, edits: Mapping[Manifest, Manifest]) -> "Plan":
         """Return the plan with some manifests exchanged. `plan/edits.py` checks that nothing else follows from it."""
+        if not edits:
+            return self
         repo = replace(self.repo, manifests=_exchanged(self.repo.manifests, edits))
         plan = replace(self, repo=repo, groups=tuple(group.with_edits(edits) for group in self.groups))
         _carry_over(self, plan, "_group_numbers")
+        return plan
+
+    def with_members(
+        self, removed: Set[Manifest], added: Set[Manifest], groups_of: Mapping[Manifest, Sequence[Group]]
+    ) -> "Plan":
+        """Return the plan without some manifests, and with others. `plan/twins.py` checks that nothing else follows."""
+        numbers = {group: number for number, group in enumerate(self.groups)}
+        changed: dict[Group, set[Manifest]] = defaultdict(set)
+        for manifest, its_groups in groups_of.items():
+            for group in its_groups:
+                changed[group].add(manifest)
+        groups = list(self.groups)
+        for group, manifests in changed.items():
+            groups[numbers[group]] = group.with_members(manifests & removed, manifests & added)
+        repo = replace(self.repo, manifests=_spliced(self.repo.manifests, removed, added))
+        plan = replace(self, repo=repo, groups=tuple(groups))
+        index = vars(plan)["_group_numbers"] = dict(self._group_numbers)
+        for manifest in removed:
+            del index[manifest.id]
+        index.update({manifest.id: [numbers[group] for group in groups_of[manifest]] for manifest in added})
         return plan
 
     def render(self, cluster: str, only: Set[ObjectId] | None = None) -> list[Copy]:

@@ -8,9 +8,14 @@ from actuator.model.errors import Diagnostic, Diagnostics, Position
 from actuator.model.kinds import Kind, Settings
 from actuator.model.kinds.own import Approval, ApprovedDeletion, Source
 from actuator.model.kinds.placement import Policy
-from actuator.model.objects import GroupKind, Manifest
+from actuator.model.objects import GroupKind, Manifest, ObjectId
 
 K = TypeVar("K", bound=Kind)
+
+
+def repo_order(manifest: Manifest) -> tuple[ObjectId, str, Position]:
+    """Return the key by which a Repo's manifests are sorted."""
+    return manifest.id, manifest.source, manifest.where
 
 
 @dataclass(frozen=True)

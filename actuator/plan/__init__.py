@@ -5,7 +5,7 @@
 the cluster where there is a choice, and `render.py` makes each cluster's variant of an object. `division/` shares out
 replicas, and `helm/` replaces releases with their objects.
 
-`edits.py` is a short cut to the same plan, from that of an earlier commit.
+`edits.py`, with `twins.py`, is a short cut to the same plan, from that of an earlier commit.
 
 Others ask `explain.py` why something matched, and `changes.py` what a commit changes.
 """

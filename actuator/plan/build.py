@@ -11,7 +11,7 @@ from actuator.model.kinds.dialects.annotations import compile_annotations
 from actuator.model.kinds.placement import Placement
 from actuator.model.objects import CRD, NAMESPACE, Manifest, ObjectId
 from actuator.model.plan import IMPLICIT, Group, Plan
-from actuator.model.repo import Repo
+from actuator.model.repo import Repo, repo_order
 from actuator.plan.clusters import ClusterIndex
 from actuator.plan.decisions import apply_decision, match_decisions
 from actuator.plan.helm.expand import Releases, unsent_sources
@@ -109,7 +109,7 @@ def _with_namespaces(group: Group, objects: ObjectIndex) -> Group:
     """Return the group with the Namespaces that its members need and that are not members themselves."""
     needed = dict.fromkeys(namespace for member in group.members for namespace in objects.namespaces_of(member))
     own = {member.id for member in group.members if member not in group.rendered}
-    namespaces = tuple(namespace for namespace in needed if namespace.id not in own)
+    namespaces = tuple(sorted((namespace for namespace in needed if namespace.id not in own), key=repo_order))
     if not group.rendered:
         return replace(group, namespaces=namespaces)
     rendered = dict(group.rendered)

@@ -35,7 +35,7 @@ class _Contents(NamedTuple):
 def plan_order(repo: Repo, groups: Sequence[Group], diagnostics: Diagnostics) -> dict[str, Order]:
     """Return the order of each cluster that has one, and report what is wrong with it."""
     for manifest in {member for group in groups for member in group.members if member.annotations}:
-        _check_annotations(manifest, diagnostics)
+        check_annotations(manifest, diagnostics)
     of_sources = list(_source_dependencies(repo, diagnostics))
     if not of_sources and not any(group.releases for group in groups):
         return {}
@@ -86,7 +86,8 @@ def _check_releases(repo: Repo, groups: Iterable[Group], diagnostics: Diagnostic
             diagnostics.warn(release.where, path_of_wave, "it does not order a rendered release", "use dependsOn")
 
 
-def _check_annotations(manifest: Manifest, diagnostics: Diagnostics) -> None:
+def check_annotations(manifest: Manifest, diagnostics: Diagnostics) -> None:
+    """Warn of hook events and sync waves that will not do what they say."""
     annotations = manifest.annotations
     for event in hooks.hook_events(annotations):
         if event not in hooks.KNOWN_EVENTS:

@@ -21,8 +21,11 @@ PINNED = {"nova.elotl.co/cluster": "wlc-2"}
 BUDGET = {"selector": {"matchLabels": {"app": "web"}}, "minAvailable": 1}
 BETWEEN = [*[""] * 12, "# A comment\n", "# This & that\n", "---\n", "# Two\u2028# lines\n"]
 POD = ("spec", "template", "spec")
+TIER, PICK = {"matchLabels": {"tier": "a"}}, {"actuator.dev/pick": "one"}
+OVERRIDE = files.override("wlc-1", "ConfigMap", "a", "data.key", "changed")
+SOURCES = ["apps", {"path": "apps/twice.yaml", "namespace": "other"}, "placements", {"path": "team", "tenant": "team"}]
 START = {
-    "actuator.yaml": [{"sources": ["apps", {"path": "apps/twice.yaml", "namespace": "other"}, "placements"]}],
+    "actuator.yaml": [{"sources": SOURCES, "tenants": {"team": {"namespaces": ["team"]}}}],
     "placements/fleet.yaml": files.fleet(),
     "placements/all.yaml": [
         edge("plain", 1, 2, name="plain"),
@@ -33,6 +36,12 @@ START = {
         files.policy("chosen", "chosen"),
         files.decision("chosen/deployment/web", "wlc-3", "chosen"),
         files.divide("divided", {"wlc-1": 50, "wlc-2": 50}),
+        edge(None, 3, name="tier", downsync=[{"namespaces": ["plain"], "labelSelectors": [TIER]}]),
+        edge(None, 2, name="named", downsync=[{"objectNames": ["a"], "resources": ["secrets"]}]),
+        edge(None, 1, name="picked", annotations=PICK, downsync=[{"namespaces": ["one", "two"]}]),
+        edge(None, 1, name="team", downsync=[{"namespaces": ["team"]}]),
+        files.policy("labelled", "labelled", groupBy={"labelKey": "tier"}, clusterSelector=files.among("wlc-1")),
+        files.policy("copied", "copied", spreadConstraints={"spreadMode": "Duplicate", "overrides": [OVERRIDE]}),
     ],
     "apps/plain.yaml": [deployment("plain"), obj("v1", "Namespace", "plain"), config_map("plain")],
     "apps/twice.yaml": [config_map(None, "twice")],
@@ -45,8 +54,22 @@ START = {
     "apps/custom.yaml": [obj("example.com/v1", "Queue", "jobs", "chosen", spec={})],
     "apps/unplaced.yaml": [config_map("nowhere")],
     "apps/mixed.yaml": [config_map("mixed"), edge("mixed", 3, name="mixed")],
+    "apps/more/picked.yaml": [config_map("one"), deployment("two"), config_map("two")],
+    "apps/more/labelled.yaml": [
+        deployment("labelled", labels={"tier": "a"}),
+        config_map("labelled", "own", {"tier": "b"}),
+        config_map("labelled"),
+    ],
+    "apps/more/copied.yaml": [deployment("copied"), config_map("copied")],
+    "apps/more/scaled.yaml": [deployment("scaled", "api"), deployment("scaled")],
+    "placements/scaled.yaml": [
+        put(autoscaler("scaled"), ("metadata", "annotations"), {"nova.elotl.co/spread-onto": "wlc-1,wlc-2"}),
+        edge("scaled", 1, name="scaled"),
+    ],
+    "apps/chart/Chart.yaml": [{"name": "unused"}],
+    "team/all.yaml": [deployment("team"), config_map("team")],
 }
-APPS = [path for path in START if path.startswith("apps/")]
+APPS = [path for path in START if path.startswith(("apps/", "team/")) and "chart" not in path]
 FIELDS = {
     "any": [
         (("metadata", "labels", "tier"), ["a", "b"]),
@@ -80,6 +103,54 @@ def edited(rng, path):
     return "".join(rng.choice(BETWEEN) + as_text([item]) for item in objects)
 
 
+NAMESPACES = ["plain", "pinned", "chosen", "divided", "pools", "one", "two", "labelled", "copied", "team", "nowhere"]
+PLAIN_FILES = ["apps/new.yaml", "apps/more/new.yml", "apps/new/deep/file.yaml"]
+ODD_FILES = ["team/new.yaml", "apps/.hidden/new.yaml", "apps/chart/new.yaml", "apps/new/Chart.yaml", "new.yaml"]
+ANNOTATIONS = [
+    PINNED,
+    {"nova.elotl.co/cluster": "wlc-3"},
+    {"edge.kubestellar.io/expand-parameters": "true"},
+    {"argocd.argoproj.io/sync-wave": "soon"},
+    {"actuator.dev/stateful": "true"},
+]
+
+
+def newcomers(namespace, name, labels=None, annotations=None):
+    """Return an object of each sort that the planner may treat in its own way."""
+    budget = obj("policy/v1", "PodDisruptionBudget", name, namespace, labels, annotations, spec=BUDGET)
+    return [
+        config_map(namespace, name, labels, annotations),
+        obj("v1", "Secret", name, namespace, labels, annotations),
+        deployment(namespace, name, 3, labels, annotations),
+        put(budget, ("spec", "minAvailable"), 9),
+        autoscaler(namespace),
+    ]
+
+
+def newcomer(rng):
+    namespace, labels = rng.choice(NAMESPACES), rng.choice([None, None, {"tier": "a"}, {"tier": "b"}])
+    annotations = rng.choice(ANNOTATIONS) if rng.random() < 0.15 else PINNED if namespace == "pinned" else None
+    return rng.choice(newcomers(namespace, rng.choice(["a", "split", "settings", "z"]), labels, annotations))
+
+
+def coming_and_going(rng, count):
+    """Yield commits that each add or remove an object, often with its file. Most are reverted by the next."""
+    now = dict(START)
+    for _ in range(count):
+        path = rng.choice(rng.choice([PLAIN_FILES, PLAIN_FILES, APPS, APPS, ODD_FILES]))
+        before = now.get(path, [])
+        after = list(before)
+        if removes := after and rng.random() < 0.4:
+            del after[rng.randrange(len(after))]
+        else:
+            after.insert(rng.randint(0, len(after)), newcomer(rng))
+        yield {path: as_text(after) or None}
+        if removes or rng.random() < 0.9:
+            yield {path: as_text(before) or None}
+        else:
+            now[path] = after
+
+
 def as_text(objects):
     return "".join(f"---\n{dump(item)}" for item in objects)
 
@@ -89,7 +160,10 @@ def commit_all(repo, changes):
     for number, texts in enumerate(changes):
         stream += "commit refs/heads/main\ncommitter t <t@localhost> 2000000000 +0000\ndata 1\nx\n"
         stream += "" if number else f"from {repo.head}\n"
-        stream += "".join(f"M 100644 inline {path}\ndata <<END\n{text}END\n" for path, text in texts.items())
+        stream += "".join(
+            f"D {path}\n" if text is None else f"M 100644 inline {path}\ndata <<END\n{text}END\n"
+            for path, text in texts.items()
+        )
     subprocess.run(["git", "fast-import", "--quiet"], cwd=repo.folder, input=stream.encode(), check=True)
     return repo.git("rev-list", "--reverse", f"-{len(changes)}", "HEAD").split()
 
@@ -158,6 +232,55 @@ def test_a_plan_is_the_same_whatever_was_planned_before(repo, seed):
     rng = random.Random(seed)
     changes = [{path: edited(rng, path) for path in rng.sample(APPS, rng.choice([1, 1, 1, 2]))} for _ in range(50)]
     assert 0 < short_cuts_in(repo, changes, lagging=rng.sample(range(50), 5)) < 50
+
+
+def test_a_plan_after_one_object_comes_and_after_it_goes_is_the_fresh_one(repo):
+    objects = [item for name in ("divided", "pools", "chosen") for item in newcomers(name, "split")]
+    objects += [config_map("plain", "a", annotations=item) for item in ANNOTATIONS]
+    objects += [config_map("pinned", name, annotations=PINNED) for name in "az"]
+    objects += [config_map("labelled", "a", {"tier": tier}) for tier in "abc"]
+    objects += [config_map("copied", "a"), config_map("plain"), config_map("plain", "a", {"tier": "a"})]
+    added = [(PLAIN_FILES[0], item) for item in objects]
+    added += [(path, config_map("plain", "a")) for path in (*PLAIN_FILES, *ODD_FILES)]
+    changes = [{path: text} for path, item in added for text in (as_text([item]), None)]
+    changes.append({"apps/more/scaled.yaml": as_text([deployment("scaled", "api")])})
+    assert 20 < short_cuts_in(repo, changes) < len(changes)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", "1"))))
+def test_a_plan_is_the_same_whatever_came_and_went_before(repo, seed):
+    rng = random.Random(seed)
+    changes = list(coming_and_going(rng, 30))
+    assert 0 < short_cuts_in(repo, changes, lagging=rng.sample(range(30), 3)) < len(changes)
+
+
+@pytest.mark.parametrize(
+    ("change", "parsed"),
+    [
+        ({"new/file.yaml": deployment("a", "api")}, 1),
+        ({"a.yaml": None}, 0),
+        ({"b.yaml": as_text([deployment("a", "b"), config_map("a", "b"), config_map("a", "c")])}, 1),
+        ({"b.yaml": as_text([deployment("a", "b")])}, 1),
+    ],
+)
+def test_an_object_that_comes_or_goes_leaves_all_others_as_they_are(repo, change, parsed):
+    both = as_text([deployment("a", "b"), config_map("a", "b")])
+    repo.commit(a=config_map("a"), b=both, other=deployment("other"), edge=files.everything(1))
+    snapshots = Snapshots(open_checkout(str(repo.folder)))
+    old, parsed_before = snapshots.head().plan, snapshots.loader.files_parsed
+    repo.commit(change)
+    new = snapshots.head().plan
+    assert (new.clusters is old.clusters, snapshots.loader.files_parsed - parsed_before) == (True, parsed)
+    assert [was is now for was, now in zip(old.groups, new.groups, strict=True)] == [False, True]
+    assert len(set(old.manifests) ^ set(new.manifests)) == 1
+
+
+def test_a_plan_that_is_made_whole_shares_the_groups_that_did_not_change(repo):
+    repo.commit(a=deployment("a"), edge=files.everything(1))
+    snapshots = Snapshots(open_checkout(str(repo.folder)))
+    [old] = snapshots.head().plan.groups
+    repo.commit(b=deployment("b"))
+    assert [group is old for group in snapshots.head().plan.groups] == [True, False]
 
 
 def test_an_edit_parses_one_file_and_leaves_other_groups_as_they_are(repo):

@@ -7,9 +7,10 @@ from actuator.model.errors import InvalidRepo, Position
 from actuator.model.kinds import Kind
 from actuator.model.kinds.own import Source
 from actuator.model.objects import Body, GroupKind, Manifest, defined_kind, dig
-from actuator.model.repo import Repo
+from actuator.model.repo import Repo, repo_order
 from actuator.source import limits
-from actuator.source.load.documents import Contents, scopes_of, sort_documents
+from actuator.source.load.changed_files import ABSENT
+from actuator.source.load.documents import Contents, Unscoped, scopes_of, sort_documents
 from actuator.source.load.inputs import InputFiles, read_documents, read_settings, settings_position
 from actuator.source.load.sections import read_edited
 from actuator.source.tree import Tree, Unreadable
@@ -51,37 +52,49 @@ class Loader:
         return _assemble(inputs, parts, settings_position(tree), crds)
 
     def edits(self, before: Tree, after: Tree, path: str) -> list[tuple[Contents, Contents]] | None:
-        """Return the old and new contents of an edited file, in trees that have the same files as the last one loaded.
+        """Return the old and new contents of a file, in trees that differ from the last one loaded only by such edits.
 
-        There is one pair for each source that reads it. None where only a whole load can tell.
+        There is one pair for each source that reads it, and a file that is added or removed is empty on one side. None
+        where only a whole load can tell.
         """
-        last = self._last
-        if last is None or path in last.indirect:
+        last, is_new, is_gone = self._last, before.version(path) == ABSENT, after.version(path) == ABSENT
+        if last is None or path in last.indirect or ((is_new or is_gone) and not last.may_come_or_go(path)):
             return None
         pairs = []
         try:
-            for source in last.sources_of.get(path, ()):
-                key, old = self._file(before, path, source)
-                del self._cache[key]  # or a long run of edits would keep every version
-                read = partial(read_edited, after, path, source, old)
-                pairs.append((old, self._contents((path, after.version(path)), source, read)[1]))
+            for source in last.sources_of(path):
+                old = new = Contents()
+                if not is_new:
+                    key, old = self._file(before, path, source)
+                    del self._cache[key]  # or a long run of edits would keep every version
+                if not is_gone:
+                    read = partial(read_edited, before, after, path, source, old)
+                    _, new = self._contents((path, after.version(path)), source, read)
+                pairs.append((old, new))
         except (InvalidRepo, Unreadable):
             return None
         return pairs
 
-    def edited_manifests(self, before: Tree, after: Tree, paths: Iterable[str]) -> dict[Manifest, Manifest] | None:
-        """Return the new form of each manifest in edited files. None unless all else in the Repo stays as it is."""
-        found = {}
+    def edited_manifests(
+        self, before: Tree, after: Tree, paths: Iterable[str]
+    ) -> tuple[list[Manifest], list[Manifest]] | None:
+        """Return the old and the new manifests of these files. None unless all else in the Repo stays as it is."""
+        was: list[Unscoped] = []
+        now: list[Unscoped] = []
         for path in paths:
             # What no source reads as a manifest can still count, as a chart's template does.
             if not (pairs := self.edits(before, after, path)):
                 return None
             for old, new in pairs:
-                if len(old.manifests) != len(new.manifests) or not (old.has_only_manifests and new.has_only_manifests):
+                # An empty file may be all that keeps a source's folder in git.
+                if not (old.has_only_manifests and new.has_only_manifests and (old.manifests or new.manifests)):
                     return None
-                for was, now in zip(old.manifests, new.manifests, strict=True):
-                    found[was.scoped(self._scopes.get(was.group_kind))] = now.scoped(self._scopes.get(now.group_kind))
-        return found
+                was += old.manifests
+                now += new.manifests
+        return list(map(self._scoped, was)), list(map(self._scoped, now))
+
+    def _scoped(self, manifest: Unscoped) -> Manifest:
+        return manifest.scoped(self._scopes.get(manifest.group_kind))
 
     def _file(self, tree: Tree, path: str, source: Source) -> tuple[_Key, Contents]:
         read = partial(read_documents, tree, path, source.text_vars)
@@ -110,7 +123,7 @@ def _assemble(inputs: InputFiles, parts: list[Contents], settings_at: Position, 
     scopes = scopes_of(crds)
     plurals = {defined_kind(crd): str(dig(crd, "spec", "names", "plural")) for crd in crds}
     manifests = [manifest.scoped(scopes.get(manifest.group_kind)) for manifest in unscoped]
-    manifests.sort(key=lambda manifest: (manifest.id, manifest.source, manifest.where))
+    manifests.sort(key=repo_order)
     placement_objects = _unique([item for part in parts for item in part.placement_objects], inputs)
     sources = {manifest.source.app: manifest.source for part in parts for manifest in part.manifests[:1]}
     settings, diagnostics, of_tenants = inputs.settings, inputs.diagnostics, inputs.tenant_errors

@@ -10,7 +10,7 @@ from actuator.model.errors import Diagnostic, Diagnostics, InvalidRepo, Position
 from actuator.model.kinds import Settings
 from actuator.model.kinds.own import DECISIONS, SETTINGS_FILE, Source
 from actuator.model.objects import SUFFIXES, dig
-from actuator.source.builders import Build, find_build, find_build_file
+from actuator.source.builders import BUILDERS, Build, find_build, find_build_file
 from actuator.source.charts.lock import CHARTS, LOCK_FILE
 from actuator.source.load.documents import OR_LEAVE_OUT
 from actuator.source.load.tenants import as_seen_by, tenant_settings_errors
@@ -19,6 +19,15 @@ from actuator.source.yaml.encrypted import CONFIG_FILES, refuse_unencrypted_valu
 from actuator.source.yaml.parse import Document, decode, parse
 from actuator.source.yaml.placeholders import FLATTENED_LINK, is_flattened_folder_link, read_yaml
 from actuator.source.yaml.validate import validate
+
+# Files that change how their folder is read.
+_SPECIAL_NAMES = (
+    SETTINGS_FILE,
+    "actuator.yml",
+    "Chart.yaml",
+    posixpath.basename(LOCK_FILE),
+    *(name for builder in BUILDERS for name in builder.FILE_NAMES),
+)
 
 
 def read_documents(tree: Tree, path: str, variables: Mapping[str, str] | None = None) -> list[Document]:
@@ -81,9 +90,14 @@ class InputFiles:
     tenant_errors: dict[str, list[Diagnostic]] = field(default_factory=dict)  # which are not among the diagnostics
 
     def __post_init__(self) -> None:
+        self._folders: set[str] = set()  # that were met, builds and charts too
+        self._entered: dict[
+            str, dict[Hashable, Source]
+        ] = {}  # those whose entries were read, with the sources that did
+        self._has_links = False  # then a file's coming or going can break or mend one
         starts = self._starts()
         named = {path for path, _, _ in starts}
-        apart = {*named, *self._paths_of_tenants(), posixpath.join(self.tree.root, SETTINGS_FILE)}
+        apart = self._apart = {*named, *self._paths_of_tenants(), posixpath.join(self.tree.root, SETTINGS_FILE)}
         for path, kind, source in starts:
             # A source inside another is read with its own settings only.
             self._visit(path, kind, source, set(apart))
@@ -116,13 +130,34 @@ class InputFiles:
         else:
             self.diagnostics.errors += errors
 
+    def sources_of(self, path: str) -> list[Source]:
+        """Return the sources that read a file. It may have been added since, if `may_come_or_go` allows that."""
+        if path in self._sources_of_files:
+            return list(self._sources_of_files[path].values())
+        folder = self._folder_above(path)
+        return list(self._entered[folder].values()) if folder is not None and self.may_come_or_go(path) else []
+
     @cached_property
-    def sources_of(self) -> dict[str, list[Source]]:
-        """The sources that read each file, by its path."""
+    def _sources_of_files(self) -> dict[str, dict[Hashable, Source]]:
         found: dict[str, dict[Hashable, Source]] = {}
         for path, source in self.files:
             found.setdefault(path, {})[source.key] = source
-        return {path: list(sources.values()) for path, sources in found.items()}
+        return found
+
+    def may_come_or_go(self, path: str) -> bool:
+        """Return whether a file is a plain manifest file, which can be added or removed with no effect on any other."""
+        name = posixpath.basename(path)
+        is_special = name in (*_SPECIAL_NAMES, *CONFIG_FILES) or path in self._apart
+        is_plain = name.lower().endswith(SUFFIXES) and not is_special
+        return is_plain and not self._has_links and self._folder_above(path) is not None
+
+    def _folder_above(self, path: str) -> str | None:
+        """Return the nearest folder above a file whose entries were read, unless the way there is passed over."""
+        while (path := posixpath.dirname(path)) not in self._entered:
+            is_reserved = path in self._apart or self.tree.shown(path) in (DECISIONS, CHARTS)
+            if not path or is_reserved or path in self._folders or posixpath.basename(path).startswith("."):
+                return None
+        return path
 
     def _starts(self) -> list[tuple[str, Type, Source]]:
         tree, starts = self.tree, []
@@ -145,6 +180,7 @@ class InputFiles:
         if kind is Type.FILE:
             self.files.append((path, source))
             return
+        self._folders.add(path)
         with self.reporting(Position(tree.shown(path)), source):
             if tree.shown(path) == CHARTS and posixpath.basename(LOCK_FILE) in tree.entries(path):
                 return
@@ -162,12 +198,14 @@ class InputFiles:
                 self._visit_entries(path, source, seen)
 
     def _visit_entries(self, folder: str, source: Source, seen: set[str]) -> None:
+        self._entered.setdefault(folder, {})[source.key] = source
         for name, kind in sorted(self.tree.entries(folder).items()):
             path = posixpath.join(folder, name)
             is_yaml = name.lower().endswith(SUFFIXES)
             if name in CONFIG_FILES or (name.startswith(".") and not (is_yaml and kind is Type.FILE)):
                 continue
             if kind in (Type.LINK, Type.SUBMODULE):
+                self._has_links = True
                 if path in seen:  # a tenant's source, which is that tenant's to mend
                     continue
                 try:

@@ -1,6 +1,7 @@
 """Reads an edited file at the cost of the documents that changed in it."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from actuator.model.errors import Position
@@ -13,21 +14,35 @@ from actuator.source.yaml.placeholders import read_yaml
 
 _START = re.compile(r"\n(---[ \n])")  # in YAML this starts a document wherever it stands
 # JSON has another parser, what anchors expand to is limited for a whole file, and YAML has further line ends.
-_NOT_BY_SECTION = "&\r\x85\u2028\u2029"
+# A directive stands before the `---` of its document.
+_NOT_BY_SECTION = (*"&\r\x85\u2028\u2029", "%TAG", "%YAML")
 
 
-def read_edited(tree: Tree, path: str, source: Source, old: Contents) -> Contents:
+def read_edited(before: Tree, after: Tree, path: str, source: Source, old: Contents) -> Contents:
     """Return what a file holds, taking from its `old` contents each section that has the same text and line.
 
     Raises InvalidRepo or Unreadable. Read the file whole to report that, since the lines in it may be wrong.
     """
-    file, contents = tree.shown(path), Contents(tenant=source.tenant)
-    for section in _sections(decode(read_yaml(tree, path), file, source.text_vars)):
-        part = contents.sections[section] = old.sections.get(section) or _read(section, file, source)
+    file, contents = after.shown(path), Contents(tenant=source.tenant)
+    known = old.sections
+    if not known and len(old.manifests) > 1 and old.has_only_manifests:
+        known = _by_section(old, decode(read_yaml(before, path), file, source.text_vars))
+    for section in _sections(decode(read_yaml(after, path), file, source.text_vars)):
+        part = contents.sections[section] = known.get(section) or _read(section, file, source)
         contents.placement_objects += part.placement_objects
         contents.manifests += part.manifests
         contents.diagnostics.extend(part.diagnostics)
     return contents
+
+
+def _by_section(whole: Contents, text: str) -> dict[Section, Contents]:
+    """Return the manifests of a file that was read whole, by the section that each is in."""
+    sections = list(_sections(text))
+    parts = {section: Contents(tenant=whole.tenant) for section in sections}
+    for manifest in whole.manifests:
+        following = bisect_left(sections, manifest.where.line, key=lambda section: section.lines_before)
+        parts[sections[following - 1]].manifests.append(manifest)
+    return parts
 
 
 def _sections(text: str) -> Iterator[Section]:
