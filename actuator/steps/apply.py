@@ -58,7 +58,7 @@ def draft_applies(inputs: Inputs) -> list[Step]:
 
 
 def _step(copy: Copy, entry: Entry, inputs: Inputs) -> Step:
-    old = inputs.inventory.entries.get(copy.id)
+    old = inputs.inventory.entries.get(entry.id)
     if (kept := kept_replicas(copy, inputs)) and old:
         copy = replace(copy, variant=replace(copy.variant, manifest=kept.manifest))
         entry = entry_for(copy, old, inputs.plan, inputs.commit, inputs.plan.order.get(inputs.cluster, {}))
@@ -70,7 +70,7 @@ def _step(copy: Copy, entry: Entry, inputs: Inputs) -> Step:
     if copy.is_implicit_namespace:  # never owned, though it may have been declared before
         still_there = old and copy.id in inputs.live.objects
         step = replace(step, entry=as_obsolete(old, inputs.inventory) if old and still_there else None)
-    if copy.id in inputs.autoscaled:
+    if entry.id in inputs.autoscaled:
         step = at_size_of_old_copy(step, copy, inputs)
     if kept and step.is_current:
         step = stopped(step, kept.blocker, inputs)

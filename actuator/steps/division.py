@@ -24,8 +24,8 @@ class KeptReplicas(NamedTuple):
 
 def kept_replicas(copy: Copy, inputs: Inputs) -> KeptReplicas | None:
     """Return what to apply while a share waits to fall, or None if it need not wait."""
-    old = inputs.inventory.entries.get(copy.id)
-    if not (copy.variant.shares or copy.variant.pools) or old is None or not old.uid:
+    old = inputs.inventory.entries.get(copy.id) if copy.variant.shares or copy.variant.pools else None
+    if old is None or not old.uid:
         return None
     live = inputs.live.objects.get(copy.id)
     share, count = replicas(copy.manifest) or 0, _applied_count(old, live)

@@ -126,6 +126,8 @@ def existing_step(manifest: Manifest, entry: Entry, live: Body, inputs: Inputs) 
     if manifest.annotations.get(well_known.CREATE_ONLY) == "false":
         left = entry.with_applied(hash=manifest.hash, uid=uid).with_replicas(applied=None)
         return Step(Action.KEEP, entry.id, Reason.CURRENT, left)
+    if _is_as_we_left_it(manifest, entry, live, inputs):
+        return Step(Action.KEEP, entry.id, Reason.CURRENT, entry)
     body = with_rules(body_to_compare(manifest, owner), manifest.id, inputs.plan.repo.settings.ignore)
     try:
         ignored_patterns(manifest.id, body)
@@ -141,6 +143,18 @@ def existing_step(manifest: Manifest, entry: Entry, live: Body, inputs: Inputs) 
     if other or (marked_owner(live) != owner and entry.uid != uid):
         return apply_step(manifest, entry, Reason.ADOPTED, inputs, f"from {other}" if other else "")
     return _applied_step(manifest, body, entry, live, inputs)
+
+
+def _is_as_we_left_it(manifest: Manifest, entry: Entry, live: Body, inputs: Inputs) -> bool:
+    """Return whether an object is plainly current, as nearly all are. Any doubt is left to the full comparison."""
+    owner, applied, metadata = inputs.inventory.owner, entry.applied, live["metadata"]
+    if not applied.hash or applied.uid != metadata["uid"] or marked_owner(live) != owner:
+        return False
+    if well_known.IGNORE in manifest.annotations or well_known.IGNORE in (metadata.get("annotations") or ()):
+        return False
+    if applied.managed_fields_hash != fingerprint(live, owner) or claimant(live, owner):
+        return False
+    return not _replica_drift(manifest, manifest.body, live, inputs)
 
 
 def claimed_by(other: str) -> Blocker:

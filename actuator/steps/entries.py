@@ -10,12 +10,14 @@ from actuator.model.plan import Copy, Order, Plan
 from actuator.model.workloads import RUN_TO_COMPLETION, is_workload, replicas
 from actuator.steps.ownership import prune_annotation
 
+_STAYING = Removal()
+
 
 def entry_for(copy: Copy, old: Entry | None, plan: Plan, commit: str, order: Order) -> Entry:
     """Return a copy's entry as it is before any write: it has an applied hash only if this manifest was applied."""
     manifest, variant = copy.manifest, copy.variant
     groups = tuple([group.key for group in copy.groups if not group.pending])
-    planned, removal = _planned(copy, plan), Removal()
+    planned, removal = _planned(copy, plan), _STAYING
     if old and copy.groups and not groups:  # pending, so the plan does not say how many copies there are
         planned = planned._replace(copies=old.planned.copies)
         removal = Removal(held_at_commit=old.removal.held_at_commit)
@@ -24,7 +26,7 @@ def entry_for(copy: Copy, old: Entry | None, plan: Plan, commit: str, order: Ord
         pools = tuple((pool, part.replicas) for pool, part in sorted(variant.pools.items()))
         counts = _counted_on(Replicas(counts.applied, tuple(sorted(variant.shares.items())), pools), old)
     return Entry(
-        copy.id,
+        manifest.id,
         manifest.body["apiVersion"],
         copy.origin,
         groups,
@@ -39,7 +41,8 @@ def entry_for(copy: Copy, old: Entry | None, plan: Plan, commit: str, order: Ord
 
 
 def _planned(copy: Copy, plan: Plan) -> Planned:
-    manifest, kind = copy.manifest, copy.id.group_kind
+    manifest = copy.manifest
+    kind = manifest.id.group_kind
     # Counted as for an obsolete object: over every group with this identity, which overlays can share.
     lists = [group.clusters_of(copy.origin) for group in plan.groups_of(copy.origin)]
     return Planned(

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Protocol
 
 from actuator.model import well_known
@@ -10,7 +10,7 @@ from actuator.model.entry import Entry
 from actuator.model.inventory import Inventory
 from actuator.model.kinds import Approval
 from actuator.model.live import Live
-from actuator.model.objects import ObjectId, dig
+from actuator.model.objects import ObjectId
 from actuator.model.plan import Group, Plan
 from actuator.model.repo import Repo
 from actuator.model.report import Answer, NoReport, Report
@@ -19,6 +19,8 @@ from actuator.model.tenants import PLATFORM
 from actuator.model.words import listing
 from actuator.model.workloads import AUTOSCALER_KINDS, Autoscaler, by_target, read_autoscaler
 from actuator.steps.scope import Scope
+
+_namespace_id = lru_cache(maxsize=1024)(ObjectId.of_namespace)
 
 
 class History(Hashable, Protocol):
@@ -171,9 +173,9 @@ class Inputs:
         """Say what is paused, if that covers the object."""
         if self.plan.clusters[self.cluster].paused:
             return f"SyncTarget {self.cluster} is paused"
-        for holder in (object_id, ObjectId.of_namespace(object_id.namespace)):
-            live = self.live.objects.get(holder)
-            if live and well_known.is_set(dig(live["metadata"].get("annotations"), well_known.PAUSED)):
+        for holder in (object_id, _namespace_id(object_id.namespace)):
+            annotations = (live := self.live.objects.get(holder)) and live["metadata"].get("annotations")
+            if annotations and well_known.is_set(annotations.get(well_known.PAUSED)):
                 return f"{holder} is paused"
         return None
 

@@ -52,7 +52,7 @@ _FILLED_BY_CONTROLLERS = (
 
 def all_entries(live: Body) -> list[Body]:
     """Return an object's managedFields."""
-    return dig(live, "metadata", "managedFields") or []
+    return live["metadata"].get("managedFields") or []
 
 
 def main_entries(live: Body) -> list[Body]:

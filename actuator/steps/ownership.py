@@ -1,5 +1,6 @@
 """Who owns a live object, as its metadata tells, and how we take it over."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from actuator.model import well_known
@@ -32,6 +33,7 @@ TOOL_MARKS = {
     "objectset.rio.cattle.io/id": "Rancher",
     "config.k8s.io/owning-inventory": "kpt or Config Sync",
 }
+_PLACES = ("labels", "annotations")
 # These undo our writes for as long as they run, so they can claim an object that is ours already.
 _RECONCILERS = ("Argo CD", "Flux")
 _MANAGERS_IN_FIRST_FINGERPRINT = frozenset(
@@ -47,12 +49,14 @@ def manager(owner: str) -> str:
 
 def our_entries(live: Body, owner: str) -> list[Body]:
     """Return the managedFields entries of our own manager."""
-    return [entry for entry in main_entries(live) if entry.get("manager") == manager(owner)]
+    name = manager(owner)
+    return [entry for entry in all_entries(live) if entry.get("manager") == name and not entry.get("subresource")]
 
 
 def marked_owner(live: Body) -> str | None:
     """Return the value of an object's owner label."""
-    return dig_map(live, "metadata", "labels").get(well_known.OWNER)
+    owner: str | None = (live["metadata"].get("labels") or {}).get(well_known.OWNER)
+    return owner
 
 
 def claimant(live: Body, owner: str) -> str | None:
@@ -60,10 +64,11 @@ def claimant(live: Body, owner: str) -> str | None:
     if (marked := marked_owner(live)) not in (None, owner):
         return f"the actuator repo {marked}"
     ours = our_entries(live, owner)
+    has_marks = any(not TOOL_MARKS.keys().isdisjoint(live["metadata"].get(place) or ()) for place in _PLACES)
     tools: list[str | None] = [
         tool
-        for mark, tool in TOOL_MARKS.items()
-        for place in ("labels", "annotations")
+        for mark, tool in (TOOL_MARKS.items() if has_marks else ())
+        for place in _PLACES
         if mark in (live["metadata"].get(place) or ())
         and not any(f"f:{mark}" in dig_map(entry, "fieldsV1", "f:metadata", f"f:{place}") for entry in ours)
     ]
@@ -91,10 +96,11 @@ def keep_annotation(body: Body) -> str | None:
 
     Other tools' count too, unless ours says to prune.
     """
-    annotations = dig_map(body, "metadata", "annotations")
+    annotations, labels = (body["metadata"].get(place) or {} for place in ("annotations", "labels"))
     if well_known.PRUNE in annotations:
         return f'{well_known.PRUNE}: "false"' if annotations[well_known.PRUNE] == "false" else None
-    labels = dig_map(body, "metadata", "labels")
+    if well_known.OTHERS_KEEP.keys().isdisjoint((*annotations, *labels)):
+        return None
     for key, keeping in well_known.OTHERS_KEEP.items():
         for marks in (annotations, labels):
             for option in str(marks[key]).split(",") if key in marks else ():
@@ -156,12 +162,13 @@ class Fingerprint(NamedTuple):
 def fingerprint(live: Body, owner: str) -> str:
     """Return a Fingerprint as text. While it stays the same, nobody has edited the object."""
     ours = our_entries(live, owner)
-    parts = (
-        [entry.get("time") for entry in ours],
-        [without(dig_map(entry, "fieldsV1"), *REPLICAS_FIELD) for entry in ours],
-        sorted(field for entry in main_entries(live) if entry not in ours for field in edited_fields(entry, live)),
-    )
-    return ".".join(digest(part)[:8] for part in parts)
+    applied_at = tuple([entry.get("time") for entry in ours])
+    our_fields = [without(entry.get("fieldsV1") or {}, *REPLICAS_FIELD) for entry in ours]
+    edits = [field for entry in main_entries(live) if entry not in ours for field in edited_fields(entry, live)]
+    return f"{_common_digest(applied_at)[:8]}.{digest(our_fields)[:8]}.{_common_digest(tuple(sorted(edits)))[:8]}"
+
+
+_common_digest = lru_cache(maxsize=256)(digest)  # most objects were applied in the same few seconds, and have no edits
 
 
 def first_fingerprint(live: Body, owner: str) -> str:

@@ -50,9 +50,9 @@ class SinceBase:
 
 def _differing(before: Mapping[ObjectId, Entry], after: Mapping[ObjectId, Entry]) -> list[ObjectId]:
     """Return the ids whose entries differ. Most entries are the very same objects, which is quickest to check."""
-    old, new = ({id(entry): entry for entry in entries.values()} for entries in (before, after))
-    doubtful = {(old.get(address) or new[address]).id for address in old.keys() ^ new.keys()}
-    return [key for key in doubtful if before.get(key) != after.get(key)]
+    changed = [key for key, entry in after.items() if (was := before.get(key)) is not entry and was != entry]
+    has_lost_none = len(before) == len(after) - sum(key not in before for key in changed)
+    return changed if has_lost_none else [*changed, *(key for key in before if key not in after)]
 
 
 def _new_group_keys(pairs: list[tuple[Entry, Entry]]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from actuator.steps.rules.draft import Blocked, Draft
 def while_paused(draft: Draft) -> Blocked:
     """Write nothing to a paused cluster, namespace or object. A current object is marked too, so `status` shows it."""
     for step in draft.steps:
-        if (step.writes or _is_current_object(step)) and (pause := draft.inputs.pause(step.id)):
+        if (pause := draft.inputs.pause(step.id)) and (step.writes or _is_current_object(step)):
             is_put_off = _is_change(step, draft.inputs)  # unlike drift, which is what a pause is for
             yield step, Blocker(Reason.PAUSED, pause, needs_person=is_put_off, is_intended=not is_put_off)
 
