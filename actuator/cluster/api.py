@@ -4,7 +4,6 @@ import asyncio
 import json
 import math
 import random
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
@@ -13,11 +12,13 @@ from urllib.parse import urlencode
 
 import aiohttp
 
+from actuator.cluster import clock
 from actuator.cluster.client import Client
 from actuator.cluster.concurrency import deadline
 from actuator.cluster.errors import NOT_JSON, ApiError, NoResponse, Unreachable, WatchExpired
 from actuator.cluster.kubeconfig import Context
 from actuator.cluster.limits import REQUESTS_PER_CLUSTER, Limits
+from actuator.cluster.transport import NewTransport
 from actuator.model.objects import Body, dig
 
 JSON = "application/json"
@@ -47,10 +48,12 @@ class _Answer(NamedTuple):
 class Api:
     """One API server. It retries what may pass, and logs in again when its credentials are refused."""
 
-    def __init__(self, context: Context, timeout: float = 15, limits: Limits | None = None) -> None:
+    def __init__(
+        self, context: Context, timeout: float = 15, limits: Limits | None = None, new_transport: NewTransport = Client
+    ) -> None:
         self.context, self.limits = context, limits or Limits()
         self._timeout = timeout
-        self._client = Client(context, timeout, self.limits)
+        self._transport = new_transport(context, timeout, self.limits)
         self._requests = asyncio.Semaphore(REQUESTS_PER_CLUSTER)
         self._clock_offset = 0.0
         self._date = ""
@@ -61,11 +64,11 @@ class Api:
 
         Leases use it, so that our own clocks need not agree.
         """
-        return time.time() + self._clock_offset
+        return clock.timestamp() + self._clock_offset
 
     async def close(self) -> None:
         """Close its connections. The next request opens new ones."""
-        await self._client.close()
+        await self._transport.close()
 
     async def get(self, path: str) -> Body | None:
         """Return an object, or None if it does not exist."""
@@ -119,18 +122,18 @@ class Api:
         seconds = math.ceil(self._timeout * random.uniform(4, 6))
         target = f"{path}?{urlencode({**query, 'watch': 'true', 'timeoutSeconds': seconds})}"
         headers = {"Accept": _METADATA_EVENTS if metadata_only else JSON}
-        login = await self._client.log_in()
+        login = await self._transport.log_in()
         try:
             async with deadline(self._timeout):
-                stream = await self._client.open_watch(target, headers)
-            async with stream, asyncio.timeout(seconds + self._timeout):
+                stream = await self._transport.open_watch(target, headers)
+            async with stream.connection, asyncio.timeout(seconds + self._timeout):
                 if stream.status == 401:
-                    await self._client.log_in(refused=login)
+                    await self._transport.log_in(refused=login)
                 if stream.status in (404, 410):
                     raise WatchExpired(f"the API server answered {stream.status}")
                 if stream.status != 200:
                     raise ApiError(stream.status, {})
-                yield _events(stream.content)
+                yield _events(stream.chunks)
         except TimeoutError:
             raise NoResponse(f"the watch on {self.context.server} has gone silent") from None
         except (aiohttp.ClientError, ValueError) as error:
@@ -154,7 +157,7 @@ class Api:
             headers["Impersonate-User"] = user
         answer = await self._send_with_retries(method, target, body, headers)
         if answer.status == 401:
-            await self._client.log_in(refused=answer.login)
+            await self._transport.log_in(refused=answer.login)
             answer = await self._send_with_retries(method, target, body, headers)
         if answer.status == 401:
             raise Unreachable(f"it refuses the credentials of context {self.context.name}; renew them")
@@ -185,9 +188,9 @@ class Api:
     async def _exchange(self, method: str, target: str, body: object, headers: dict[str, str]) -> _Answer:
         try:
             async with self._requests:
-                login = await self._client.log_in()
+                login = await self._transport.log_in()
                 async with deadline(self._timeout):
-                    response = await self._client.send(method, target, body, headers)
+                    response = await self._transport.send(method, target, body, headers)
         except TimeoutError:
             raise NoResponse(f"{self.context.server} gave no answer in {self._timeout:g} s") from None
         self._set_clock(response.headers.get("Date", ""))
@@ -203,7 +206,7 @@ class Api:
         if date != self._date:
             self._date = date
             with suppress(ValueError):
-                self._clock_offset = parsedate_to_datetime(date).timestamp() - time.time()
+                self._clock_offset = parsedate_to_datetime(date).timestamp() - clock.timestamp()
 
 
 class WritingAs(Api):
@@ -226,10 +229,10 @@ class WritingAs(Api):
         return await self._real.request(method, path, body, query, content_type, accept, user)
 
 
-async def _events(stream: aiohttp.StreamReader) -> AsyncIterator[tuple[str, Body]]:
+async def _events(chunks: AsyncIterator[bytes]) -> AsyncIterator[tuple[str, Body]]:
     """Yield a watch's events. aiohttp's own reading by lines refuses long ones."""
     rest = b""
-    async for chunk in stream.iter_any():
+    async for chunk in chunks:
         *lines, rest = (rest + chunk).split(b"\n")
         for event in map(json.loads, filter(None, lines)):
             if not isinstance(dig(event, "object", "metadata"), dict) or dig(event, "type") == "ERROR":

@@ -21,6 +21,7 @@ from actuator.cluster.kubeconfig import Context
 from actuator.cluster.limits import Limits
 from actuator.cluster.pool import Pool
 from actuator.cluster.proxies import proxy_for
+from actuator.cluster.transport import Response, Watch
 from actuator.model.objects import Body
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -29,7 +30,7 @@ _NO_TIMEOUT = aiohttp.ClientTimeout(None)
 
 
 class Client:
-    """The Kubernetes library's client for one context, with credentials that are kept fresh."""
+    """A `Transport`: the Kubernetes library's client for one context, with credentials that are kept fresh."""
 
     def __init__(self, context: Context, timeout: float, limits: Limits) -> None:
         self._context, self._timeout, self._limits = context, timeout, limits
@@ -58,18 +59,18 @@ class Client:
                     await self._renew()
         return self._logins
 
-    async def send(self, method: str, target: str, body: object, headers: dict[str, str]) -> Any:
-        """Send a request, and return the library's response with its `data`. The caller sets the deadline."""
+    async def send(self, method: str, target: str, body: object, headers: dict[str, str]) -> Response:
+        """Send a request, and read its answer. The caller sets the deadline."""
         with self._pools[-1].for_request() as client:
             response = await self._send(client, method, target, body, headers)
             await response.read()
-        return response
+        return Response(response.status, response.headers, response.data)
 
-    async def open_watch(self, target: str, headers: dict[str, str]) -> aiohttp.ClientResponse:
+    async def open_watch(self, target: str, headers: dict[str, str]) -> Watch:
         """Send a GET, and return the response, whose body is not yet read."""
         sent = await self._send(self._pools[-1].for_watches, "GET", target, None, headers)
         stream: aiohttp.ClientResponse = sent.response
-        return stream
+        return Watch(stream.status, stream.content.iter_any(), stream)
 
     async def _send(self, client: Any, method: str, target: str, body: object, headers: dict[str, str]) -> Any:
         headers = {**headers, "User-Agent": "actuator", **({"Authorization": self._token} if self._token else {})}

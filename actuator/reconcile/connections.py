@@ -6,11 +6,13 @@ from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 from actuator.cluster.api import Api
+from actuator.cluster.client import Client
 from actuator.cluster.discovery import Discovery
 from actuator.cluster.errors import ApiError, NoResponse
 from actuator.cluster.kubeconfig import Context, Kubeconfig, in_cluster_context
 from actuator.cluster.limits import Limits, raise_descriptor_limit
 from actuator.cluster.reader import ListingReader, Reader
+from actuator.cluster.transport import NewTransport
 from actuator.model.errors import Failure, UsageError
 from actuator.model.plan import Cluster
 from actuator.model.words import listing
@@ -73,13 +75,19 @@ class Connections:
     """Finds each cluster's context, and keeps one connection to it."""
 
     def __init__(
-        self, kubeconfig: str | None, timeout: float, inside: str | None = None, optional: bool = False
+        self,
+        kubeconfig: str | None,
+        timeout: float,
+        inside: str | None = None,
+        optional: bool = False,
+        new_transport: NewTransport = Client,
     ) -> None:
         """Read the kubeconfig, which may be missing if it is `optional`.
 
         `inside` names the cluster that this process runs in, which is then the only one that it reaches.
         """
         self._path, self._timeout, self._inside = kubeconfig, timeout, inside
+        self._new_transport = new_transport
         self._own = in_cluster_context() if inside else None
         self.kubeconfig = None if inside else Kubeconfig(kubeconfig, optional)
         self.limits = Limits(raise_descriptor_limit())
@@ -148,7 +156,7 @@ class Connections:
                     self._close_soon(older)
                 self.limits.claim_watches(known, 0)
                 self._retired[cluster.name] = known
-            self._apis[cluster.name] = Api(context, self._timeout, self.limits)
+            self._apis[cluster.name] = Api(context, self._timeout, self.limits, self._new_transport)
         return self._apis[cluster.name]
 
     def refuse_duplicates(self, clusters: Iterable[Cluster]) -> None:

@@ -1,27 +1,26 @@
 """Plays seeds, and prints each violation with its trace: `python -m tests.simulation SEED...`."""
 
 import argparse
-import json
+import gc
 
 from tests.simulation.commits import COMMITS
-from tests.simulation.driver_today import Driver
 from tests.simulation.oracle import Violation
-from tests.simulation.run import FAULTS, Run
+from tests.simulation.run import COMMANDS, FAULTS, play
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("seeds", type=int, nargs="+")
-parser.add_argument("--only", choices=(*COMMITS, *FAULTS), action="append", help="a kind of commit or fault to use")
-parser.add_argument("--events", type=int, default=70, help="how many of the last events to show")
-parser.add_argument("--json", action="store_true", help="print a line of JSON for each violation")
+parser.add_argument(
+    "--only", choices=(*COMMANDS, *COMMITS, *FAULTS), action="append", default=[], help="use this, and draw no other"
+)
+parser.add_argument("--lines", type=int, default=90, help="how many of a trace's last lines to show")
 arguments = parser.parse_args()
 
+gc.set_threshold(200_000, 5, 5)  # as the product does
 broken = False
 for seed in arguments.seeds:
-    run = Run(seed, Driver, arguments.only)
     try:
-        run.play()
+        play(seed, arguments.only)
     except Violation as violation:
-        broken, trace = True, run.explain(violation, arguments.events)
-        found = {"seed": seed, "promise": violation.promise, "facts": violation.facts, "trace": trace}
-        print(json.dumps(found) if arguments.json else trace, flush=True)
+        broken, trace = True, violation.__notes__[0].splitlines()
+        print(f"seed {seed}: {violation}", *trace[max(len(trace) - arguments.lines, 1) :], sep="\n", flush=True)
 raise SystemExit(broken)

@@ -1,15 +1,18 @@
 """A cluster in memory: an object store with server-side apply, and controllers that act on each tick.
 
-Stored bodies are replaced and never changed, so what a reconciler has read stays as it was.
+Stored bodies are replaced and never changed, so the log of changes can hold them for watches.
 """
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
+from typing import NamedTuple
 
-from tests.simulation.desired import Key
+from tests.simulation.desired import OWNER, PAUSED, Key
 
 WORKLOADS = ("Deployment", "StatefulSet", "Rollout")
+SYSTEM_NAMESPACE = "actuator-system"
+INVENTORY = Key("", "ConfigMap", SYSTEM_NAMESPACE, f"inventory-{OWNER}")
 FINALIZER = "example.com/drain-queue"
 _AUTOSCALER = {
     "manager": "kube-controller-manager",
@@ -28,6 +31,11 @@ def identity_of(workload):
     return image_of(workload["spec"]["template"]).split("/")[1].split(":")[0]
 
 
+def job_outcome(job):
+    """Return Complete, Failed, or None for a Job that has not ended."""
+    return next((condition["type"] for condition in job.get("status", {}).get("conditions", ())), None)
+
+
 @dataclass(eq=False)
 class Pod:
     number: int
@@ -44,16 +52,29 @@ class Pod:
         return used
 
 
+class Change(NamedTuple):
+    version: int
+    key: Key
+    old: dict | None
+    new: dict | None
+
+
 class Cluster:
-    def __init__(self, name, room):
+    def __init__(self, name, room, wall_clock):
         self.name = name
         self.objects = {}
         self.pods = {}  # by the key of their workload
-        self.inventory = None  # encoded
-        self.dead = False  # its API server gives no answer; its pods go on
         self.room = room  # how many pods of each app fit, by identity
-        self.time = 1_800_000_000
-        self._numbers = count(1)
+        self.dead = False  # its API server gives no answer; its pods go on
+        self.rejected = None  # the verb and the kind that an admission policy refuses
+        self.changes = []  # the nth has the resource version n
+        self.compacted_at = 0  # no watch can go on from an earlier version
+        self.watches = {}  # by kind, a future that is done at the next change
+        self._wall_clock, self._numbers = wall_clock, count(1)
+
+    @property
+    def version(self):
+        return len(self.changes)
 
     def copies(self, identity):
         return [key for key in self.pods if identity_of(self.objects[key]) == identity]
@@ -68,13 +89,18 @@ class Cluster:
     def is_rolling_out(self, key):
         return any(pod.template != self.objects[key]["spec"]["template"] for pod in self.pods[key])
 
+    # The API server
+
     def apply(self, body, manager):
         """Apply with force, and return the object."""
-        self.time += 1
         key = Key.of(body)
         old = self.objects.get(key) or {"metadata": self._new_metadata()}
-        new = {**body, "metadata": old["metadata"] | body["metadata"]}
+        kept = {name: value for name, value in old["metadata"].items() if name not in ("labels", "annotations")}
+        new = {**body, "metadata": kept | body["metadata"]}
+        if PAUSED in old["metadata"].get("annotations", ()):
+            new["metadata"]["annotations"] = new["metadata"].get("annotations", {}) | {PAUSED: "true"}
         others = [entry for entry in old["metadata"]["managedFields"] if entry["manager"] != manager]
+        others = [entry for entry in others if "f:data" not in entry["fieldsV1"]]  # force takes an edit's field back
         if key.kind in WORKLOADS:
             self.pods.setdefault(key, [])
             scaled_to = old["spec"]["replicas"] if _AUTOSCALER in others else None
@@ -86,42 +112,114 @@ class Cluster:
         new["metadata"]["generation"] += new.get("spec") != old.get("spec")
         if "status" in old:
             new["status"] = old["status"]
-        self.objects[key] = new
-        return new
+        return self._store(key, new)
+
+    def save(self, key, body):
+        """Create or replace an object."""
+        metadata = self.objects[key]["metadata"] if key in self.objects else self._new_metadata()
+        metadata = metadata | body["metadata"] | ({"namespace": key.namespace} if key.namespace else {})
+        return self._store(key, {**body, "kind": key.kind, "metadata": metadata})
+
+    def patch_metadata(self, key, patch):
+        assert patch.keys() <= {"managedFields", "resourceVersion"}, "only a takeover of fields is imitated"
+        return self._update(key, "metadata", **patch)
 
     def delete(self, key):
         """Delete an object with its pods. Return it if a finalizer keeps it."""
-        if self.objects[key]["metadata"].get("finalizers"):
-            return self._update(key, "metadata", deletionTimestamp=self._timestamp())
-        del self.objects[key]
+        metadata = self.objects[key]["metadata"]
+        if not metadata.get("finalizers"):
+            return self.remove(key)
+        return self._update(key, "metadata", deletionTimestamp=metadata.get("deletionTimestamp") or self._timestamp())
+
+    def remove(self, key):
+        """Delete an object, whatever its finalizers."""
         self.pods.pop(key, None)
-        return None
+        self._store(key, None)
+
+    def cut_watches(self, expire=False):
+        """Break every watch. One that has expired needs a new list."""
+        if expire:
+            self.compacted_at = self.version
+        watches, self.watches = self.watches, {}
+        for woken in watches.values():
+            woken.set_result(None)
+
+    def _store(self, key, body):
+        old = self.objects.get(key)
+        if body == old:
+            return old
+        if body is None:
+            del self.objects[key]
+        else:
+            metadata = body["metadata"] | {"resourceVersion": str(self.version + 1)}
+            body = self.objects[key] = {**body, "metadata": metadata}
+        self.changes.append(Change(self.version + 1, key, old, body))
+        if woken := self.watches.pop(key.kind, None):
+            woken.set_result(None)
+        return body
+
+    # People and autoscalers
+
+    def edit_data(self, key):
+        """Change a ConfigMap as kubectl edit does, which takes the field from its other managers."""
+        body = self.objects[key]
+        managed = [_without(entry, "f:data", "f:key") for entry in body["metadata"]["managedFields"]]
+        managed = [entry for entry in managed if entry["manager"] != "kubectl-edit"]
+        managed.append({"manager": "kubectl-edit", "operation": "Update", "fieldsV1": {"f:data": {"f:key": {}}}})
+        self._store(key, {**body, "metadata": body["metadata"] | {"managedFields": managed}, "data": {"key": "edited"}})
+
+    def set_paused(self, key, is_paused):
+        """Add or remove the annotation, as kubectl annotate does."""
+        metadata = self.objects[key]["metadata"]
+        annotations = {name: value for name, value in metadata.get("annotations", {}).items() if name != PAUSED}
+        managed = [entry for entry in metadata["managedFields"] if entry["manager"] != "kubectl-annotate"]
+        if is_paused:
+            annotations[PAUSED] = "true"
+            fields = _fields({"metadata": {"annotations": {PAUSED: "true"}}})
+            managed.append({"manager": "kubectl-annotate", "operation": "Update", "fieldsV1": fields})
+        self._update(key, "metadata", annotations=annotations, managedFields=managed)
+
+    def paused_objects(self):
+        return [key for key, body in self.objects.items() if PAUSED in body["metadata"].get("annotations", ())]
 
     def autoscale(self, key, replicas):
         """Write through the scale subresource, which takes the field from its other managers."""
         if replicas == self.replicas(key):
             return
-        metadata = self.objects[key]["metadata"]
-        managed = [_without_replicas(entry) for entry in metadata["managedFields"] if entry != _AUTOSCALER]
-        self._update(key, "metadata", managedFields=[*managed, _AUTOSCALER], generation=metadata["generation"] + 1)
-        self._update(key, "spec", replicas=replicas)
+        body = self.objects[key]
+        metadata = body["metadata"]
+        managed = [_without(e, "f:spec", "f:replicas") for e in metadata["managedFields"] if e != _AUTOSCALER]
+        metadata = metadata | {"managedFields": [*managed, _AUTOSCALER], "generation": metadata["generation"] + 1}
+        self._store(key, {**body, "metadata": metadata, "spec": body["spec"] | {"replicas": replicas}})
+
+    # The controllers
 
     def tick(self, random):
-        self.time += 10
         for key in self.pods:
             self._start_pods(key, random)
             self._roll_out(key)
             self._schedule(key)
             self._update(key, "status", **_status(self.objects[key], self.pods[key]))
+        for key in [key for key in self.objects if key.kind == "Job"]:
+            self._run_job(key, random)
         if any(self.serving(key) for key in self.copies("operator")):
             self._run_operator()
 
     def pod_bodies(self):
-        """Return the pods as the API lists them, by namespace."""
-        found = {key.namespace: [] for key in self.objects if key.namespace}
-        for key, pods in self.pods.items():
-            found[key.namespace] += [_pod_body(self.objects[key], pod) for pod in pods]
-        return found
+        """Return the pods as the API lists them, by key."""
+        bodies = (_pod_body(self.objects[key], pod) for key, pods in self.pods.items() for pod in pods)
+        return {Key.of(body): body for body in bodies}
+
+    def _run_job(self, key, random):
+        job = self.objects[key]
+        if job_outcome(job):
+            return
+        if random.random() < 0.3:
+            self._update(key, "status", active=1, ready=1)
+        else:
+            fails = job["spec"]["template"]["spec"]["containers"][0]["command"] == ["false"]
+            condition = {"type": "Failed" if fails else "Complete", "status": "True"}
+            self._update(key, "status", active=0, ready=0, conditions=[condition])
 
     def _start_pods(self, key, random):
         for pod in self.pods[key]:
@@ -149,7 +247,7 @@ class Cluster:
         for key in [key for key in self.objects if key.kind == "Queue"]:
             metadata = self.objects[key]["metadata"]
             if "deletionTimestamp" in metadata:
-                del self.objects[key]
+                self.remove(key)
             elif "finalizers" not in metadata:
                 fields = {"f:metadata": {"f:finalizers": {".": {}, f'v:"{FINALIZER}"': {}}}}
                 managed = [*metadata["managedFields"], {"manager": "queues", "operation": "Update", "fieldsV1": fields}]
@@ -158,24 +256,26 @@ class Cluster:
 
     def _update(self, key, part, **fields):
         body = self.objects[key]
-        self.objects[key] = {**body, part: body.get(part, {}) | fields}
-        return self.objects[key]
+        return self._store(key, {**body, part: body.get(part, {}) | fields})
 
     def _new_metadata(self):
         uid = f"{self.name}-{next(self._numbers)}"
         return {"uid": uid, "generation": 0, "creationTimestamp": self._timestamp(), "managedFields": []}
 
     def _timestamp(self):
-        return datetime.fromtimestamp(self.time, UTC).isoformat()
+        return datetime.fromtimestamp(int(self._wall_clock()), UTC).isoformat()
 
 
 def _fields(value):
     return {f"f:{name}": _fields(item) for name, item in value.items()} if isinstance(value, dict) else {}
 
 
-def _without_replicas(entry):
-    spec = {name: item for name, item in entry["fieldsV1"]["f:spec"].items() if name != "f:replicas"}
-    return {**entry, "fieldsV1": {**entry["fieldsV1"], "f:spec": spec}}
+def _without(entry, part, field):
+    """Return an entry of managedFields without one field."""
+    fields = entry["fieldsV1"]
+    if part not in fields:
+        return entry
+    return {**entry, "fieldsV1": {**fields, part: {name: item for name, item in fields[part].items() if name != field}}}
 
 
 def _status(workload, pods):

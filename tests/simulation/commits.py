@@ -2,21 +2,30 @@
 
 from dataclasses import replace
 
-from tests.simulation.desired import CLUSTERS, KINDS, MIN_REPLICAS, App, Desired
+from tests.simulation.desired import CLUSTERS, HOOKS, KINDS, MIN_REPLICAS, App, Desired
 
 NAMESPACES = ("shop", "store", "tools")
 PERCENTAGES = {1: [(100,)], 2: [(50, 50), (20, 80), (70, 30), (90, 10)], 3: [(40, 30, 30), (10, 30, 60)]}
 
 
 def first_commit(random):
-    identities = random.sample(list(KINDS), random.randint(1, 3))
-    desired = Desired({identity: _new_app(random, identity, identity) for identity in identities})
+    """Return a few apps. Those of some runs are plain, since a feature can hide a fault by making things wait."""
+    identities, richness = random.sample(list(KINDS), random.randint(1, 3)), random.choice((0, 0.3, 0.6))
+    desired = Desired({identity: _new_app(random, identity, identity, richness) for identity in identities})
+    for _ in identities:
+        if random.random() < richness:
+            desired = depend(random, [desired])
     return waves(random, [desired]) if random.random() < 0.4 else desired
 
 
-def _new_app(random, identity, name):
+def _new_app(random, identity, name, richness):
+    """Return an app that has each feature with a chance of `richness`."""
     replicas = MIN_REPLICAS if identity == "autoscaled" else random.choice((2, 4, 10))
-    return _placed(random, App(identity, name, random.choice(NAMESPACES), replicas, "", ()))
+    app = _placed(random, App(identity, name, random.choice(NAMESPACES), replicas, "", ()))
+    for edit in (_toggle_release, _change_hooks, _toggle_sync_waves, _toggle_tenant):
+        if random.random() < richness:
+            app = edit(random, app, 0)
+    return app
 
 
 def _placed(random, app, mode=None):
@@ -58,7 +67,8 @@ def _rename(random, app, number):
 
 
 def _change_namespace(random, app, number):
-    return replace(app, namespace=random.choice([name for name in NAMESPACES if name != app.namespace]))
+    names = [f"{app.identity}-{name}" if app.is_tenant else name for name in NAMESPACES]
+    return replace(app, namespace=random.choice([name for name in names if name != app.namespace]))
 
 
 def _move(random, app, number):
@@ -105,12 +115,55 @@ def _by_targets(random, app, number):
     return replace(_placed(random, app, random.choice(("Divide", "Duplicate"))), by_targets=True)
 
 
+def _toggle_release(random, app, number):
+    return replace(app, is_release=not app.is_release)
+
+
+def _change_hooks(random, app, number):
+    hooks = tuple(hook for hook in HOOKS if random.random() < 0.6)
+    return replace(app, hooks=hooks, failing_hook=None, tidies_hooks=random.random() < 0.3)
+
+
+def _fail_hook(random, app, number):
+    app = app if app.hooks else replace(app, hooks=tuple(HOOKS))
+    return replace(app, failing_hook=None if app.failing_hook else random.choice(app.hooks))
+
+
+def _toggle_sync_waves(random, app, number):
+    return replace(app, has_sync_waves=not app.has_sync_waves)
+
+
+def _toggle_tenant(random, app, number):
+    return _change_namespace(random, replace(app, is_tenant=not app.is_tenant, is_frozen=False), number)
+
+
+def _toggle_frozen(random, app, number):
+    app = app if app.is_tenant else _toggle_tenant(random, app, number)
+    return replace(app, is_frozen=not app.is_frozen)
+
+
+def depend(random, history):
+    """Make one app depend on another, and perhaps run beside it. The order of KINDS rules out a cycle."""
+    apps = [history[-1].apps[identity] for identity in KINDS if identity in history[-1].apps]
+    if len(apps) < 2:
+        return add(random, history)
+    app, dependency = sorted(random.sample(apps, 2), key=apps.index)
+    if app.identity != "autoscaled" and random.random() < 0.5:
+        app = _shared(random, replace(app, clusters=dependency.clusters[:3], decided=None), "Duplicate")
+    return _with(history[-1], replace(app, depends_on=dependency.identity))
+
+
+def every_image(random, history):
+    apps = {identity: _good_image(random, app, len(history)) for identity, app in history[-1].apps.items()}
+    return replace(history[-1], apps=apps)
+
+
 def add(random, history):
     absent = [identity for identity in KINDS if identity not in history[-1].apps]
     if not absent:
         return history[-1]
     identity = random.choice(absent)
-    return _with(history[-1], _new_app(random, identity, f"{identity}-{len(history)}"))
+    return _with(history[-1], _new_app(random, identity, f"{identity}-{len(history)}", 0.2))
 
 
 def remove(random, history):
@@ -126,14 +179,23 @@ def drain(random, history):
     return replace(history[-1], draining=frozenset(() if history[-1].draining else [random.choice(CLUSTERS)]))
 
 
+def pause(random, history):
+    return replace(history[-1], paused=frozenset(() if history[-1].paused else [random.choice(CLUSTERS)]))
+
+
+def budget(random, history):
+    return replace(history[-1], has_budget=not history[-1].has_budget)
+
+
 def revert(random, history):
     return replace(random.choice(history[-3:-1] or history), approvals=history[-1].approvals)
 
 
 def mend(random, history):
-    """Do what people must do before a fleet can converge: mend bad images, and give every app a place."""
-    desired = history[-1]
+    """Do what people must do before a fleet can converge: mend what fails, end pauses, and give every app a place."""
+    desired = replace(history[-1], paused=frozenset())
     for app in history[-1].apps.values():
+        app = replace(app, failing_hook=None, is_frozen=False)
         if app.tag.endswith("-bad"):
             app = _good_image(random, app, len(history))
         if not desired.shares(app.identity):
@@ -165,4 +227,14 @@ COMMITS = {
     "drain": drain,
     "revert": revert,
     "targets": _of_one_app(_by_targets),
+    "every image": every_image,
+    "release": _of_one_app(_toggle_release),
+    "hooks": _of_one_app(_change_hooks),
+    "failing hook and image": _of_one_app(_fail_hook, _good_image),
+    "sync waves": _of_one_app(_toggle_sync_waves),
+    "depend": depend,
+    "tenant": _of_one_app(_toggle_tenant),
+    "frozen tenant": _of_one_app(_toggle_frozen),
+    "pause": pause,
+    "budget": budget,
 }

@@ -1,15 +1,16 @@
-"""What one commit asks for, and the files that say so.
+"""What one commit asks for.
 
-The oracle reads a `Desired`. The product reads only its files, in which nothing but the image ties an app's new name
-to its old one.
+The oracle reads a `Desired`. The product reads only the files that `repo.py` makes of it.
 """
 
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from functools import lru_cache
 from typing import NamedTuple
 
-from tests.support.files import among, autoscaler, config_map, decision, obj, target, template
+from tests.support.files import autoscaler, config_map, job, obj, template
 
+OWNER = "simulation"
+PAUSED = "actuator.dev/paused"
 CLUSTERS = ("east", "north", "south", "west")
 KINDS = {
     "stateless": ("apps/v1", "Deployment"),
@@ -19,6 +20,13 @@ KINDS = {
     "operator": ("apps/v1", "Deployment"),
 }
 MIN_REPLICAS, MAX_REPLICAS = 2, 20  # of every autoscaler
+# What each hook is to Argo CD, and to Helm.
+HOOKS = {
+    "pre": ("PreSync", "pre-install,pre-upgrade"),
+    "post": ("PostSync", "post-install,post-upgrade"),
+    "pre-delete": ("PreDelete", "pre-delete"),
+    "post-delete": ("PostDelete", "post-delete"),
+}
 
 
 class Key(NamedTuple):
@@ -51,6 +59,14 @@ class App:
     by_targets: bool = False  # a Decision's targets, and not spreadConstraints, give its clusters and percentages
     tag: str = "v0"  # pods never get ready where it ends in "-bad"
     config: int = 0  # stands for the hash in its ConfigMap's name
+    is_release: bool = False  # a HelmRelease renders its objects
+    hooks: tuple[str, ...] = ()  # of HOOKS; each is a Job with the app's image
+    failing_hook: str | None = None
+    tidies_hooks: bool = False  # a hook is deleted once it has succeeded
+    has_sync_waves: bool = False  # its ConfigMap comes before its workload, and a second ConfigMap after it
+    depends_on: str | None = None  # an identity, which counts while the commit has that app
+    is_tenant: bool = False  # the tenant is named for the identity, and has the namespaces that start with it
+    is_frozen: bool = False  # its tenant's files have a breach
 
     @property
     def image(self):
@@ -61,10 +77,31 @@ class App:
         api_version, kind = KINDS[self.identity]
         return Key(api_version.rpartition("/")[0], kind, self.namespace, self.name)
 
+    def hook_key(self, hook):
+        return Key("batch", "Job", self.namespace, f"{self.name}-{hook}")
+
+    @property
+    def late_key(self):
+        """The ConfigMap in its last sync wave."""
+        return Key("", "ConfigMap", self.namespace, f"{self.name}-late")
+
     def __str__(self):
         where = dict(zip(self.clusters, self.percentages, strict=True)) if self.percentages else list(self.clusters)
         decided = f" decided={self.decided}" if self.mode == "Decision" else " by targets" * self.by_targets
-        return f"{self.key} x{self.replicas} {self.tag} config={self.config} {self.mode} {where}{decided}"
+        features = "".join(f" {name}={value}" for name in _FEATURES if (value := getattr(self, name)))
+        return f"{self.key} x{self.replicas} {self.tag} config={self.config} {self.mode} {where}{decided}{features}"
+
+
+_FEATURES = (
+    "is_release",
+    "hooks",
+    "failing_hook",
+    "tidies_hooks",
+    "has_sync_waves",
+    "depends_on",
+    "is_tenant",
+    "is_frozen",
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +109,8 @@ class Desired:
     apps: dict[str, App]  # by identity
     waves: dict[str, int] = field(default_factory=dict)
     draining: frozenset[str] = frozenset()
+    paused: frozenset[str] = frozenset()
+    has_budget: bool = True  # without one, every removal is held
     approvals: frozenset[tuple[str, str, str]] = frozenset()  # cluster, UID, the commit that held it
 
     def wave(self, cluster):
@@ -96,25 +135,14 @@ class Desired:
         """Return whether this commit puts that copy of the app on the cluster."""
         return cluster in self.shares(identity) and self.apps[identity].key == key
 
-    def files(self):
-        """Return the repo, as a list of objects for each file."""
-        files = {f"{name}.json": [self._sync_target(name)] for name in CLUSTERS}
-        for app in self.apps.values():
-            files[f"{app.identity}.json"] = [*manifests(app), *_placement(app)]
-        if self.approvals:
-            deletions = [{"target": name, "uid": uid, "heldSince": at} for name, uid, at in sorted(self.approvals)]
-            files["approval.json"] = [obj("actuator.dev/v1alpha1", "Approval", "all", spec={"deletions": deletions})]
-        return files
-
-    def _sync_target(self, name):
-        annotations = {"actuator.dev/wave": str(self.wave(name))}
-        if name in self.draining:
-            annotations["actuator.dev/draining"] = "true"
-        return target(name, annotations=annotations)
+    def dependency(self, identity):
+        """Return the app that another depends on, or None."""
+        return self.apps.get(self.apps[identity].depends_on)
 
 
+@lru_cache(maxsize=1024)
 def manifests(app):
-    """Return the app's objects, with its workload first."""
+    """Return the app's objects, by key, with its workload first. They must not be changed."""
     name, namespace = app.name, app.namespace
     config = f"{name}-config-{app.config}"
     pod = template(name, image=app.image, volumes=[{"name": "config", "configMap": {"name": config}}])
@@ -128,29 +156,22 @@ def manifests(app):
         pod["spec"]["serviceAccountName"] = name
         objects.append(obj("v1", "ServiceAccount", name, namespace))
         objects.append(obj("example.com/v1", "Queue", name, namespace, spec={"durable": False}))
+    if app.has_sync_waves:
+        objects[1]["metadata"]["annotations"] = {"argocd.argoproj.io/sync-wave": "-1"}
+        late = {"argocd.argoproj.io/sync-wave": "1"}
+        objects.append(config_map(namespace, app.late_key.name, annotations=late, key=app.image))
+    objects += [_hook(app, hook) for hook in app.hooks]
     for body in objects:
         body["metadata"]["labels"] = {"app": name}
-    return objects
+    return {Key.of(body): body for body in objects}
 
 
-def _placement(app):
-    spec = {
-        "namespaceSelector": {},
-        "resourceSelectors": {"labelSelectors": [{"matchLabels": {"app": app.name}}]},
-        "clusterSelector": among(*app.clusters),
-    }
-    decisions = []
-    if app.mode == "Decision":
-        spec["groupBy"] = {"labelKey": "app"}
-        if app.decided:
-            decisions.append(decision(*app.decided, policy_name=app.name))
-    elif app.by_targets:
-        spec |= {"groupBy": {"labelKey": "app"}, "clusterSelector": among(*CLUSTERS)}
-        targets = [{"name": name, "weight": weight} for name, weight in zip_longest(app.clusters, app.percentages)]
-        chosen = {"policy": {"kind": "SchedulePolicy", "name": app.name}, "group": app.name, "targets": targets}
-        decisions.append(obj("actuator.dev/v1alpha1", "Decision", app.name, spec=chosen))
-    elif app.mode == "Divide":
-        spec["spreadConstraints"] = {"percentageSplit": dict(zip(app.clusters, app.percentages, strict=True))}
-    else:
-        spec["spreadConstraints"] = {"spreadMode": "Duplicate"}
-    return [obj("policy.elotl.co/v1alpha1", "SchedulePolicy", app.name, spec=spec), *decisions]
+def _hook(app, hook):
+    for_argo, for_helm = HOOKS[hook]
+    prefix, event, policy = "argocd.argoproj.io", for_argo, "HookSucceeded"
+    if app.is_release:
+        prefix, event, policy = "helm.sh", for_helm, "hook-succeeded"
+    annotations = {f"{prefix}/hook": event} | ({f"{prefix}/hook-delete-policy": policy} if app.tidies_hooks else {})
+    body = job(app.namespace, app.hook_key(hook).name, annotations, app.image)
+    body["spec"]["template"]["spec"]["containers"][0]["command"] = ["false" if hook == app.failing_hook else "true"]
+    return body

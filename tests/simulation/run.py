@@ -3,223 +3,223 @@
 Each run draws its own few kinds of commit and fault. Runs that mix everything seldom get far in any one direction.
 """
 
-from collections import Counter
-from dataclasses import replace
 from math import ceil
 from random import Random
 
 from tests.simulation import commits
-from tests.simulation.cluster import Cluster
-from tests.simulation.connection import Connection, Crash
-from tests.simulation.desired import CLUSTERS, KINDS, Key
-from tests.simulation.oracle import Oracle, Violation
+from tests.simulation.cluster import INVENTORY, SYSTEM_NAMESPACE, WORKLOADS
+from tests.simulation.desired import CLUSTERS
+from tests.simulation.oracle import Violation
+from tests.simulation.processes import POLL_SECONDS, WRITES, Sync
+from tests.simulation.world import World
 
 STEPS = 100  # random events in a run
-FAULTS = ("crash", "dead cluster", "stale report", "lagging reconciler", "lost inventory", "little room")
-_STALE_STEPS = 15  # the age of the oldest report that may be served
+FAULTS = (
+    *("crash", "dead cluster", "stale report", "lagging reconciler", "lost inventory", "little room"),
+    *("drift", "paused object", "rejected write", "lost answer", "broken watch", "second writer"),
+)
+# The clusters of each `run` process.
+COMMANDS = {"sync": (), "run": (CLUSTERS,), "run in shards": (CLUSTERS[:2], CLUSTERS[2:3], CLUSTERS[3:])}
+_PAUSES = (0, 0.01, 0.02, 0.05, 0.1, 0.2)  # seconds after an event; a reconcile that writes takes about 0.05
 _ROUNDS = 60  # of calm, after which a fleet that has not converged is stuck
+_REJECTED = [("apply", kind) for kind in (*WORKLOADS, "ConfigMap", "Job")] + [("delete", "Deployment")]
+
+
+def play(seed, only=()):
+    """Play a run, and return how often each thing happened. Raises Violation, with the trace as a note.
+
+    `only` names the command, or the kinds of commit or of fault to use, instead of drawing them.
+    """
+    random = Random(f"kinds of {seed}")
+    names = list(commits.COMMITS)
+    kinds = [names[(2 * seed + number) % len(names)] for number in (0, 1)]  # so that a few seeds in a row play them all
+    kinds += random.sample(names, random.randint(0, 8))
+    faults = [fault for fault in FAULTS if random.random() < 0.35]
+    command = random.choice(("sync", "sync", "run", "run", "run in shards"))
+    command = next((name for name in only if name in COMMANDS), command)
+    if any(name not in COMMANDS for name in only):
+        kinds = [name for name in only if name in commits.COMMITS] or kinds
+        faults = [name for name in only if name in FAULTS]
+    with World(seed, COMMANDS[command], room=6 if "little room" in faults else 100) as world:
+        world.note(command, f"{command}, with the faults: {', '.join(faults)}")
+        Run(world, kinds, faults).play()
+    return world
 
 
 class Run:
-    """`driver_type` is made from the history, and has `report(cluster)` and `reconcile(connection, commit)`.
-
-    `only` names the kinds of commit and fault to use, instead of drawing them.
-    """
-
-    def __init__(self, seed, driver_type, only=()):
-        self.seed = seed
-        self.random = random = Random(seed)
-        self.commits = random.sample(list(commits.COMMITS), random.randint(2, 8))
-        self.faults = [fault for fault in FAULTS if random.random() < 0.4]
-        if only:
-            self.commits = [kind for kind in only if kind not in FAULTS]
-            self.faults = [kind for kind in only if kind in FAULTS]
-        room = 6 if "little room" in self.faults else 100
-        self.clusters = {name: Cluster(name, dict.fromkeys(KINDS, room)) for name in CLUSTERS}
-        self.history = []
-        self.oracle = Oracle(self.history, self.clusters)
-        self.driver = driver_type(self.history)
-        self.counts = Counter()
-        self.events = []
-        self._reports = {name: [] for name in CLUSTERS}  # each with the step at which it was made
-        self._waits = {name: [] for name in CLUSTERS}
-        self._calm = True
+    def __init__(self, world, kinds, faults):
+        self._world, self._random, self._kinds, self._faults = world, world.random, kinds, faults
 
     def play(self):
-        """Raises Violation."""
-        self.commit("first", commits.first_commit(self.random))
-        for _ in range(5):
-            self.round()
-        self._calm = False
-        events = (self._pass, self._tick, self._random_commit, self._fault, self._approve, self._change_load)
-        for event in self.random.choices(events, (55, 24, 9, 7, 3, 2), k=STEPS):
-            self.counts["step"] += 1
+        world = self._world
+        world.commit("first", commits.first_commit(self._random))
+        for _ in range(8):
+            world.round()
+            if not world.oracle.differences():
+                break
+        world.faults = self._faults
+        events = (self._reconcile, world.tick, self._commit, self._fault, world.approve, self._change_load, self._check)
+        for event in self._random.choices(events, (44, 29, 9, 11, 3, 2, 2), k=STEPS):
+            world.counts["step"] += 1
             event()
+            world.pass_time(self._random.choice(_PAUSES))
         self._converge()
-        self.counts += self.oracle.judged
-
-    def explain(self, violation, last=70):
-        """Return the seed, the last events and the state of the fleet, as text."""
-        lines = [f"seed {self.seed}: {violation}", f"faults: {', '.join(self.faults)}"]
-        lines += [*self.events[-last:], "at last:"]
-        lines += [f"  git asks for {app}" for app in self.history[-1].apps.values()]
-        for name, cluster in self.clusters.items():
-            lines += [f"  {name} serves {cluster.serving(k)} of {cluster.replicas(k)} of {k}" for k in cluster.pods]
-            lines += [f"  {name} waits: {wait.text}" for wait in self._waits[name]]
-        return "\n".join(lines)
-
-    def _log(self, text):
-        if text not in self.events[-1:]:
-            self.events.append(text)
-
-    def commit(self, kind, desired):
-        before = self.history[-1].apps if self.history else {}
-        self._log(f"commit {len(self.history)}: {kind}; waves {desired.waves}, draining {sorted(desired.draining)}")
-        for identity in KINDS:
-            if desired.apps.get(identity) != before.get(identity):
-                self._log(f"    {desired.apps.get(identity, f'no {identity}')}")
-        self.history.append(desired)
-        self.counts[kind] += 1
-
-    def _random_commit(self):
-        kind = self.random.choice(self.commits)
-        self.commit(kind, commits.COMMITS[kind](self.random, self.history))
-
-    def _approve(self):
-        desired = self.history[-1]
-        held = {wait.approval for waits in self._waits.values() for wait in waits if wait.approval}
-        if held - desired.approvals:
-            self.commit("approve", replace(desired, approvals=desired.approvals | held))
+        world.counts += world.oracle.judged
 
     def _strikes(self, fault, chance):
-        return not self._calm and fault in self.faults and self.random.random() < chance
+        return fault in self._faults and self._random.random() < chance
 
-    def _fault(self):
-        cluster = self.clusters[self.random.choice(CLUSTERS)]
-        if cluster.dead:
-            cluster.dead = False
-            self._log(f"{cluster.name} answers again")
-        elif cluster.inventory and self._strikes("lost inventory", 0.4):
-            cluster.inventory = None
-            self.counts["lost inventory"] += 1
-            self._log(f"{cluster.name} loses its inventory")
-        elif self._strikes("dead cluster", 1):
-            cluster.dead = True
-            self.counts["dead cluster"] += 1
-            self._log(f"{cluster.name} stops answering")
+    def _commit(self):
+        unplayed = (kind for kind in self._kinds if not self._world.counts[kind])
+        kind = next(unplayed, None) or self._random.choice(self._kinds)
+        self._world.commit(kind, commits.COMMITS[kind](self._random, self._world.history))
 
-    def _only_autoscaled_copy(self):
-        """Return the cluster and key of the copy that gets all traffic, unless the app is absent or moving."""
-        copies = [(cluster, key) for cluster in self.clusters.values() for key in cluster.copies("autoscaled")]
-        return copies[0] if len(copies) == 1 else None
+    def _reconcile(self):
+        """Start a `sync`, or have a `run` read the branch. Neither is waited for, so reconciles overlap."""
+        world, random = self._world, self._random
+        tip = len(world.history) - 1
+        lags = tip and self._strikes("lagging reconciler", 0.4)
+        if world.services and not self._strikes("second writer", 0.1):
+            shard = random.choice(list(world.services))
+            if lags:
+                world.counts["lagging reconciler"] += world.services[shard].commit != tip
+                return
+            process, chance_of_crash = world.fetch(shard), 0.3
+        else:
+            commit = max(tip - random.randint(1, 2), 0) if lags else tip
+            clusters = random.sample(CLUSTERS, random.choice((1, 1, 1, 1, 2)))
+            if all(map(world.is_settled, clusters)) and random.random() < 0.8:
+                return  # a sync with nothing to do costs as much as any, and seldom shows a fault
+            process, chance_of_crash = Sync(world, clusters, commit), 0.7
+            world.counts["second writer"] += bool(world.services)
+            if lags:
+                world.note("lagging reconciler", f"{process.name} sees only commit {commit}")
+        if self._strikes("crash", chance_of_crash):
+            process.crash_before = random.choice((*WRITES, "delete")), random.choice((0, 0, 1, 2, 4))
+
+    def _check(self):
+        if services := [service for service in self._world.services.values() if not service.is_killed]:
+            self._world.check_against_fresh_decision(self._random.choice(services))
 
     def _change_load(self):
-        if self._only_autoscaled_copy():
-            self.oracle.load = self.random.choice((2, 5, 10))
-            self._log(f"the load needs {self.oracle.load} replicas")
-            self._tick()
+        world = self._world
+        if world.only_autoscaled_copy():
+            world.oracle.load = self._random.choice((2, 5, 10))
+            world.log(f"the load needs {world.oracle.load} replicas")
+            world.tick()
 
-    def _tick(self):
-        if copy := self._only_autoscaled_copy():
-            cluster, key = copy
-            if Key("autoscaling", "HorizontalPodAutoscaler", key.namespace, key.name) in cluster.objects:
-                self.counts["autoscaling"] += cluster.replicas(key) != self.oracle.load
-                cluster.autoscale(key, self.oracle.load)
-        for cluster in self.clusters.values():
-            cluster.tick(self.random)
-            self.counts["little room"] += any(not pod.scheduled for pods in cluster.pods.values() for pod in pods)
-        self.oracle.watch()
-        self._log("tick")
+    # Faults
 
-    def _ask(self, name):
-        now, cluster = self.counts["step"], self.clusters[name]
-        if cluster.dead:
-            return None
-        recent = [(step, report) for step, report in self._reports[name] if now - step <= _STALE_STEPS]
-        if recent and self._strikes("stale report", 0.5):
-            step, report = self.random.choice(recent)
-            self.counts["stale report"] += 1
-            self._log(f"  the report of {name} is {now - step} steps old")
-            return report
-        report = self.driver.report(cluster)
-        self._reports[name] = [*recent, (now, report)]
-        return report
+    def _fault(self):
+        """End a cluster's lasting faults, or else give it one of the run's."""
+        cluster = self._world.clusters[self._random.choice(CLUSTERS)]
+        causes = {
+            "dead cluster": self._stop_answering,
+            "lost inventory": self._lose_inventory,
+            "drift": self._drift,
+            "paused object": self._pause_object,
+            "rejected write": self._reject_writes,
+            "broken watch": self._break_watches,
+        }
+        if cluster.dead or cluster.rejected or cluster.paused_objects():
+            self._mend(cluster)
+        elif possible := [fault for fault in causes if fault in self._faults]:
+            causes[self._random.choice(possible)](cluster)
 
-    def _pass(self, name=None):
-        cluster = self.clusters[name or self.random.choice(CLUSTERS)]
-        if cluster.dead:
-            return
-        commit = len(self.history) - 1
-        if commit and self._strikes("lagging reconciler", 0.4):
-            commit = max(commit - self.random.randint(1, 2), 0)
-            self.counts["lagging reconciler"] += 1
-            self._log(f"the reconciler of {cluster.name} sees only commit {commit}")
-        self.reconcile(cluster, commit)
+    def _mend(self, cluster):
+        self._world.set_dead(cluster, False)
+        if cluster.rejected:
+            cluster.rejected = None
+            self._world.log(f"{cluster.name} admits every write again")
+        for key in cluster.paused_objects():
+            self._world.set_paused(cluster, key, False)
 
-    def reconcile(self, cluster, commit):
-        writes_left = self.random.randint(0, 5) if self._strikes("crash", 0.5) else None
-        self.oracle.before_pass(cluster, commit)
-        try:
-            connection = Connection(cluster, self.oracle, self._ask, self._log, writes_left)
-            self._waits[cluster.name] = self.driver.reconcile(connection, commit)
-        except Crash as crash:
-            self.counts[f"crash before {crash}"] += 1
-            self._log(f"  the reconciler of {cluster.name} crashes")
+    def _stop_answering(self, cluster):
+        self._world.counts["dead cluster"] += 1
+        self._world.set_dead(cluster, True)
 
-    def round(self):
-        """Reconcile each cluster, and let the controllers act."""
-        for name in CLUSTERS:
-            self._pass(name)
-        self._tick()
+    def _lose_inventory(self, cluster):
+        if INVENTORY in cluster.objects and self._random.random() < 0.5:
+            self._world.lose_inventory(cluster)
+
+    def _one_of(self, cluster, kinds):
+        keys = [key for key in cluster.objects if key.kind in kinds and SYSTEM_NAMESPACE not in key[2:]]
+        return self._random.choice(sorted(keys)) if keys else None
+
+    def _drift(self, cluster):
+        if key := self._one_of(cluster, ["ConfigMap"]):
+            verb, change = self._random.choice((("edits", cluster.edit_data), ("deletes", cluster.remove)))
+            change(key)
+            self._world.note("drift", f"someone {verb} {key} on {cluster.name}")
+
+    def _pause_object(self, cluster):
+        if key := self._one_of(cluster, ["Namespace", "ConfigMap", *WORKLOADS]):
+            self._world.set_paused(cluster, key, True)
+
+    def _reject_writes(self, cluster):
+        cluster.rejected = self._random.choice(_REJECTED)
+        self._world.log(f"{cluster.name} begins to refuse: {' '.join(cluster.rejected)}")
+
+    def _break_watches(self, cluster):
+        if self._world.services:
+            cluster.cut_watches(expire=self._random.random() < 0.5)
+            self._world.note("broken watch", f"the watches on {cluster.name} break")
+
+    # Calm, and what people do in it
 
     def _make_room(self):
         """Give each cluster room for its share beside its old copies, and no more.
 
         A rollout cannot finish, nor an autoscaled copy arrive, without room for its present count.
         """
-        for app in self.history[-1].apps.values():
-            for cluster in self.clusters.values():
-                needed = ceil(self.oracle.share(cluster, app.identity))
+        world = self._world
+        for app in world.history[-1].apps.values():
+            for cluster in world.clusters.values():
+                needed = ceil(world.oracle.share(cluster, app.identity))
                 is_here = needed and app.key in cluster.pods
                 if is_here and (cluster.is_rolling_out(app.key) or app.identity == "autoscaled"):
                     needed = max(needed, cluster.replicas(app.key))
                 old = sum(len(cluster.pods[key]) for key in cluster.copies(app.identity) if key != app.key)
                 cluster.room[app.identity] = max(cluster.room[app.identity], needed + old)
 
+    def _waits_for(self, name, reason):
+        return any(notice.reason == reason for notice in self._world.notices(name))
+
     def _scale_up_by_hand(self):
         """Do as a wait for an autoscaled copy's size says, since that copy gets no traffic to make it grow."""
-        app = self.history[-1].apps.get("autoscaled")
-        if app and any(wait.reason == "size" for waits in self._waits.values() for wait in waits):
-            for cluster in self.clusters.values():
-                if self.oracle.share(cluster, app.identity) and app.key in cluster.pods:
-                    self.counts["scaled up by hand"] += cluster.replicas(app.key) < self.oracle.load
-                    cluster.autoscale(app.key, self.oracle.load)
+        world = self._world
+        app = world.history[-1].apps.get("autoscaled")
+        if app and any(self._waits_for(name, "size") for name in CLUSTERS):
+            for cluster in world.clusters.values():
+                if world.oracle.share(cluster, app.identity) and app.key in cluster.pods:
+                    world.counts["scaled up by hand"] += cluster.replicas(app.key) < world.oracle.load
+                    cluster.autoscale(app.key, world.oracle.load)
 
     def _remove_finalizers_by_hand(self):
         """Do as a wait for a finalizer says, but only where git had divided its operator down to no replica."""
-        for cluster in self.clusters.values():
+        for cluster in self._world.clusters.values():
             operators = cluster.copies("operator")
-            is_waiting = any(wait.reason == "terminating" for wait in self._waits[cluster.name])
-            if is_waiting and operators and not any(map(cluster.replicas, operators)):
+            if self._waits_for(cluster.name, "terminating") and operators and not any(map(cluster.replicas, operators)):
                 for key in [key for key, body in cluster.objects.items() if "deletionTimestamp" in body["metadata"]]:
-                    self.counts["finalizer removed by hand"] += 1
-                    del cluster.objects[key]
+                    self._world.note("finalizer removed by hand", f"someone removes the finalizer of {key}")
+                    cluster.remove(key)
 
     def _converge(self):
-        self._calm = True
-        for cluster in self.clusters.values():
-            cluster.dead = False
-        self.commit("faults stop, and people mend what they broke", commits.mend(self.random, self.history))
+        world = self._world
+        world.faults = ()
+        for cluster in world.clusters.values():
+            self._mend(cluster)
+        world.commit("faults stop, and people mend what they broke", commits.mend(self._random, world.history))
+        versions = None
         for number in range(_ROUNDS):
             if number >= _ROUNDS // 2:
                 self._scale_up_by_hand()
                 self._remove_finalizers_by_hand()
             self._make_room()
-            self.round()
-            self._approve()
-            differences = self.oracle.differences()
-            if not differences and not any(self._waits.values()):
+            before, versions = versions, [cluster.version for cluster in world.clusters.values()]
+            world.round(POLL_SECONDS if versions == before else 0.2)
+            world.approve()
+            differences = world.oracle.differences()
+            if not differences and not any(map(world.unfinished, CLUSTERS)):
                 return
-        reasons = Counter(reason for waits in self._waits.values() for reason in {wait.reason for wait in waits})
-        facts = {f"{reason} waits on several clusters": count > 1 for reason, count in reasons.items()}
-        raise Violation("converges", "; ".join(differences) or "a wait never ends", **facts)
+        raise Violation("converges", "; ".join(differences) or "a wait never ends")

@@ -1,0 +1,96 @@
+"""Judges each write, and the fleet once it has settled. It imports nothing of the product.
+
+A promise is a function of the facts and of one write that has just been carried out, and raises Violation.
+"""
+
+from math import ceil, floor
+
+from tests.simulation.cluster import SYSTEM_NAMESPACE, WORKLOADS, identity_of, image_of
+from tests.simulation.desired import manifests
+from tests.simulation.oracle import bounds, losses, order
+from tests.simulation.oracle.facts import Facts, Violation, Write
+
+__all__ = ["Oracle", "Violation", "Write"]
+
+_PROMISES = (
+    bounds.respects_a_paused_cluster,
+    bounds.respects_a_paused_object,
+    bounds.leaves_a_frozen_tenant_alone,
+    bounds.writes_as_the_tenant,
+    losses.keeps_what_is_used,
+    losses.keeps_an_operator_for_finalizers,
+    losses.keeps_data,
+    order.keeps_the_order_of_cluster_waves,
+    order.keeps_the_order_of_sync_waves,
+    order.starts_after_its_dependency,
+    order.starts_after_its_pre_hook,
+    order.runs_a_post_hook_after_the_rollout,
+    order.runs_a_hook_once_for_each_change,
+    order.runs_a_delete_hook_only_on_leaving,
+    order.leaves_after_its_pre_delete_hook,
+)
+
+
+class Oracle(Facts):
+    def judge(self, write, carry_out):
+        """Carry out a write, and return its answer. Raises Violation."""
+        cluster, key = write.cluster, write.key
+        old = cluster.objects.get(key)
+        serving = self.serving(identity_of(old)) if old and key.kind in WORKLOADS else 0
+        answer = carry_out()
+        write = write._replace(old=old, new=cluster.objects.get(key))
+        if write.new and key.kind in WORKLOADS and (cluster.name, key) in self.forgotten:
+            self.readopted.add((cluster.name, image_of(write.new["spec"]["template"])))
+        for promise in _PROMISES:
+            promise(self, write)
+        if serving:
+            losses.keeps_serving(self, write, serving)
+        self.forgotten.discard((cluster.name, key))
+        if write.new:
+            self.applied_at[cluster.name, key] = write.commit
+        else:
+            self.paused_at.pop((cluster.name, key), None)
+        return answer
+
+    def note_turns(self, commit):
+        """Note the images whose turn has come. It stays so, even if a silent cluster of an earlier wave comes back."""
+        for app in self.history[commit].apps.values():
+            ready = [name for name in self.clusters if not order.waves_behind(self, name, commit, app.identity)]
+            self.may_run.update((name, app.image) for name in ready)
+
+    def note_silence(self, cluster, commits):
+        """Note that a process with reconciles at these commits has had no answer from a cluster."""
+        self.silent_at[cluster.name] = self.now()
+        for commit in commits:
+            self.note_turns(commit)
+
+    def note_lost_inventory(self, cluster):
+        self.forgotten.update((cluster.name, key) for key in cluster.objects)
+
+    def differences(self):
+        """Return how the fleet differs from what the last commit asks."""
+        desired, found = self.history[-1], []
+        for cluster in self.clusters.values():
+            apps = [app for app in desired.apps.values() if cluster.name in desired.shares(app.identity)]
+            wanted = {key: body for app in apps for key, body in manifests(app).items()}
+            present = {key for key in cluster.objects if key.namespace not in ("", SYSTEM_NAMESPACE)}
+            found += [f"{cluster.name} lacks {key}" for key in sorted(wanted.keys() - present) if key.kind != "Job"]
+            found += [f"{cluster.name} still has {key}" for key in sorted(present - wanted.keys())]
+            for key in sorted(present & wanted.keys()):
+                if cluster.objects[key].get("data") != wanted[key].get("data"):
+                    found.append(f"{cluster.name} has other data in {key}")
+            for app in apps:
+                if app.key in present and not self._runs_as_asked(cluster, app):
+                    found.append(f"{cluster.name} does not run {app.key} as asked")
+                if "post" in app.hooks and order.lacks_hook(self, cluster, app, "post"):
+                    found.append(f"{cluster.name} has not run {app.hook_key('post')}")
+        for identity in desired.apps:
+            if self.serving(identity) != self.asked(desired, identity):
+                found.append(f"{identity} has {self.serving(identity)} of {self.asked(desired, identity)} pods")
+        return found
+
+    def _runs_as_asked(self, cluster, app):
+        share, pods = self.share(cluster, app.identity), cluster.pods[app.key]
+        template = manifests(app)[app.key]["spec"]["template"]
+        is_rolled_out = all(pod.ready and pod.template == template for pod in pods)
+        return is_rolled_out and floor(share) <= len(pods) == cluster.replicas(app.key) <= ceil(share)

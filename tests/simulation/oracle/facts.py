@@ -1,0 +1,83 @@
+"""What the oracle knows and the product cannot: whose each object truly is, and all that has happened on each cluster.
+
+A commit is its position in `history`.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+from tests.simulation.cluster import Cluster, image_of, job_outcome
+from tests.simulation.desired import Key, manifests
+
+
+class Violation(Exception):
+    """A broken promise."""
+
+    def __init__(self, promise, message):
+        super().__init__(f"{promise}: {message}")
+        self.promise = promise
+
+
+class Write(NamedTuple):
+    """A request that changes one object."""
+
+    cluster: Cluster
+    key: Key
+    commit: int  # that is being enforced, which is an earlier one while a cluster wave holds the cluster back
+    given_commit: int  # that its reconcile was given
+    began: float  # when its reconcile did
+    user: str  # whom it impersonates
+    old: dict | None = None
+    new: dict | None = None
+
+
+class Facts:
+    def __init__(self, history, clusters, now):
+        self.history, self.clusters, self.now = history, clusters, now
+        self.load = 2  # the replicas that the autoscaled app needs
+        self.judged = Counter()
+        self.allows_known_limits = True  # those that `test_known_limits.py` shows
+        self.has_run = set()  # cluster, image
+        self.has_rolled_out = set()  # cluster, image: all of a workload's pods were ready, and had that image
+        self.succeeded = set()  # cluster, a hook's key, its image
+        self.has_data = {}  # the UIDs of StatefulSets that have served, with the order in which they began to
+        self.may_run = set()  # cluster, image: its turn among the cluster waves has come
+        self.silent_at = {}  # by cluster: when a request last got no answer
+        self.paused_at = {}  # by cluster and key: when a person paused the object
+        self.applied_at = {}  # by cluster and key: the commit of the object's last apply
+        self.forgotten = set()  # cluster, key: the objects of a lost inventory, until they are applied again
+        self.readopted = set()  # cluster, image: what such an apply gave a workload
+
+    def watch(self):
+        """Note what runs. Call it after each tick."""
+        for cluster in self.clusters.values():
+            for key, pods in cluster.pods.items():
+                self.has_run.update((cluster.name, image_of(pod.template)) for pod in pods if pod.ready)
+                if cluster.serving(key) == len(pods) and not cluster.is_rolling_out(key):
+                    self.has_rolled_out.add((cluster.name, image_of(cluster.objects[key]["spec"]["template"])))
+                if key.kind == "StatefulSet" and cluster.serving(key):
+                    self.has_data.setdefault(cluster.objects[key]["metadata"]["uid"], len(self.has_data))
+            for key, body in cluster.objects.items():
+                if key.kind == "Job" and job_outcome(body) == "Complete":
+                    self.succeeded.add((cluster.name, key, image_of(body["spec"]["template"])))
+
+    def identity_at(self, key):
+        """Return the app that has, or has had, an object. None for a Namespace, and for the product's own objects."""
+        apps = (app for desired in reversed(self.history) for app in desired.apps.values())
+        return next((app.identity for app in apps if key in manifests(app)), None)
+
+    def serving(self, identity):
+        return sum(cluster.serving(key) for cluster in self.clusters.values() for key in cluster.copies(identity))
+
+    def asked(self, desired, identity):
+        """Return the pods that a commit asks for, in the whole fleet."""
+        if identity not in desired.apps:
+            return 0
+        if identity == "autoscaled":
+            return self.load
+        return round(sum(desired.shares(identity).values())) or desired.apps[identity].replicas
+
+    def share(self, cluster, identity):
+        """Return the replicas that the last commit asks of a cluster, before rounding."""
+        share = self.history[-1].shares(identity).get(cluster.name, 0)
+        return self.load if share and identity == "autoscaled" else share

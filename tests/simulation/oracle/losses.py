@@ -1,0 +1,95 @@
+"""The promises that nothing is lost: serving pods, what those use, and data.
+
+A reconciler that lags may do whatever its own commit, or a later one, asks.
+"""
+
+from tests.simulation.cluster import WORKLOADS, identity_of
+from tests.simulation.oracle.facts import Violation
+
+
+def keeps_serving(facts, write, before):
+    """`before` is how many of the app's pods served before this write to its workload."""
+    identity = identity_of(write.old)
+    after = facts.serving(identity)
+    if after >= before or _was_removed(facts, write):
+        return
+    desired = facts.history[write.commit]
+    facts.judged["lower count"] += write.new is not None
+    if _has_full_copy(write.cluster, desired, desired.apps[identity]):
+        return
+    asked = min(_floor(facts, write, later) for later in facts.history[write.commit :])
+    if after < asked:
+        message = f"{identity} fell from {before} to {after} serving pods, and git asks for {asked}"
+        raise Violation("keeps serving", message)
+
+
+def _was_removed(facts, write):
+    """Return whether a commit has removed the whole app since this copy was last asked for."""
+    identity = identity_of(write.old)
+    for number, desired in reversed(list(enumerate(facts.history))):
+        if identity not in desired.apps:
+            return True
+        if number <= write.commit and desired.places(identity, write.cluster.name, write.key):
+            break
+    return False
+
+
+def _has_full_copy(cluster, desired, app):
+    """Return whether a cluster has all that git asks of it. Only divided replicas stand in for others."""
+    if app.mode == "Divide" or app.identity == "autoscaled" or cluster.name not in desired.shares(app.identity):
+        return False
+    return sum(map(cluster.serving, cluster.copies(app.identity))) >= app.replicas
+
+
+def _floor(facts, write, desired):
+    """Return the pods that must go on serving when a copy shrinks or goes.
+
+    That is all that git asks, but for full copies no more of them than there were, and none on a cluster that was
+    to have one already and lacks it. Otherwise one broken cluster would stop every drain in the fleet.
+    """
+    identity, here = identity_of(write.old), write.cluster.name
+    app, clusters = desired.apps[identity], desired.shares(identity).keys()
+    if app.mode == "Divide" or identity == "autoscaled":
+        return facts.asked(desired, identity)
+    serving = {name: sum(map(other.serving, other.copies(identity))) for name, other in facts.clusters.items()}
+    broken = {name for name in clusters if name != here and serving[name] < app.replicas}
+    earlier = [each.shares(identity).keys() for each in facts.history if each.places(identity, here, write.key)]
+    copies = min((min(len(old), len(clusters)) - len(broken & old) for old in earlier), default=1)
+    return max(copies, 1) * app.replicas
+
+
+def keeps_what_is_used(facts, write):
+    cluster, key = write.cluster, write.key
+    if write.new:
+        facts.judged["deletion that needs a finalizer"] += "deletionTimestamp" in write.new["metadata"]
+        return
+    facts.judged[f"deletion of {identity_of(write.old)}" if key.kind in WORKLOADS else f"deletion of a {key.kind}"] += 1
+    for workload, pods in cluster.pods.items():
+        if cluster.serving(workload) and any(pod.ready and key in pod.uses(workload.namespace) for pod in pods):
+            raise Violation("keeps what is used", f"serving pods of {workload} use {key}")
+
+
+def keeps_an_operator_for_finalizers(facts, write):
+    if write.new or write.key.kind not in WORKLOADS or identity_of(write.old) != "operator":
+        return
+    for key, body in write.cluster.objects.items():
+        if body["metadata"].get("finalizers") and not write.cluster.copies("operator"):
+            raise Violation("keeps what is used", f"no operator is left to finalize {key}")
+
+
+def keeps_data(facts, write):
+    """A copy's data may go if a person approved, or if an older copy, or one that ran beside it, is left."""
+    if write.new or (uid := write.old["metadata"]["uid"]) not in facts.has_data or _was_removed(facts, write):
+        return
+    if any(approved == uid for _, approved, _ in facts.history[write.commit].approvals):
+        facts.judged["approved deletion"] += 1
+        return
+    identity = identity_of(write.old)
+    together = [desired for desired in facts.history if desired.places(identity, write.cluster.name, write.key)]
+    for other in facts.clusters.values():
+        for copy in other.copies(identity):
+            order = facts.has_data.get(other.objects[copy]["metadata"]["uid"])
+            is_peer = any(desired.places(identity, other.name, copy) for desired in together)
+            if order is not None and (is_peer or order < facts.has_data[uid]):
+                return
+    raise Violation("keeps data", f"{write.key} went with no approval, and no copy that has its data is left")

@@ -1,0 +1,153 @@
+"""The promises of order: cluster waves, sync waves, dependencies and hooks."""
+
+from math import inf
+
+from tests.simulation.cluster import WORKLOADS, identity_of, image_of
+from tests.simulation.desired import manifests
+from tests.simulation.oracle.facts import Violation
+
+_SILENT_SECONDS = 1.1  # for which `run` remembers that a cluster gave no answer
+
+
+def _new_version(facts, write):
+    """Return the app whose workload the write creates, or gives another image. None for any other write."""
+    if write.key.kind not in WORKLOADS or not write.new:
+        return None
+    if write.old and image_of(write.old["spec"]["template"]) == image_of(write.new["spec"]["template"]):
+        return None
+    return facts.history[write.commit].apps[identity_of(write.new)]
+
+
+def _started_hook(write):
+    """Return which of HOOKS the write starts, or None."""
+    if write.key.kind != "Job" or write.old:
+        return None
+    return write.key.name.removeprefix(write.new["metadata"]["labels"]["app"] + "-")
+
+
+def waves_behind(facts, name, commit, identity):
+    """Return the clusters of earlier waves that should have the app and have not run this version.
+
+    One that is paused or silent does not count.
+    """
+    desired, later = facts.history[commit], facts.history[commit:]
+    images = {each.apps[identity].image for each in later if identity in each.apps}
+    return [
+        other
+        for other in facts.clusters
+        if desired.wave(other) < desired.wave(name)
+        and other not in desired.paused
+        and facts.now() > facts.silent_at.get(other, -inf) + _SILENT_SECONDS
+        and all(each.shares(identity).get(other, 0) >= 1 for each in later)
+        and not any((other, image) in facts.has_run for image in images)
+    ]
+
+
+def keeps_the_order_of_cluster_waves(facts, write):
+    if not (app := _new_version(facts, write)):
+        return
+    name, desired = write.cluster.name, facts.history[write.commit]
+    if any(desired.wave(other) < desired.wave(name) for other in desired.shares(app.identity)):
+        facts.judged["image in a later cluster wave"] += 1
+    behind = waves_behind(facts, name, write.commit, app.identity)
+    if behind and (name, app.image) not in facts.may_run:
+        raise Violation("keeps the order of cluster waves", f"{name} got {app.image}, which {behind[0]} has not run")
+
+
+def keeps_the_order_of_sync_waves(facts, write):
+    """The ConfigMap of the last sync wave names the image, so the workload must have had that image first."""
+    if write.key.kind == "ConfigMap" and write.key.name.endswith("-late") and write.new:
+        image = write.new["data"]["key"]
+        if write.old and write.old["data"]["key"] == image:
+            return
+        facts.judged["change in a later sync wave"] += 1
+        if not _has_served(facts, write.cluster, image):
+            raise Violation("keeps the order of sync waves", f"{write.key} changed before {image} ran")
+
+
+def _has_served(facts, cluster, image):
+    """Return whether a cluster has run an image, or has had it with a share of no replicas."""
+    return (cluster.name, image) in facts.has_run or (cluster.name, image) in facts.has_rolled_out
+
+
+def starts_after_its_dependency(facts, write):
+    if not (app := _new_version(facts, write)):
+        return
+    desired = facts.history[write.commit]
+    dependency = desired.dependency(app.identity)
+    if dependency and not dependency.is_frozen and write.cluster.name in desired.shares(dependency.identity):
+        facts.judged["start of a dependent"] += 1
+        if not _has_served(facts, write.cluster, dependency.image):
+            raise Violation("starts after its dependency", f"{app.image} came before {dependency.image} ran")
+
+
+def lacks_hook(facts, cluster, app, hook):
+    """Return whether a hook has yet to succeed for the app's image."""
+    if facts.allows_known_limits and (cluster.name, app.image) in facts.readopted:
+        return False
+    return (cluster.name, app.hook_key(hook), app.image) not in facts.succeeded
+
+
+def starts_after_its_pre_hook(facts, write):
+    if (app := _new_version(facts, write)) and "pre" in app.hooks:
+        facts.judged["start after a pre hook"] += 1
+        if lacks_hook(facts, write.cluster, app, "pre"):
+            raise Violation("starts after its pre hook", f"{app.image} came before {app.hook_key('pre')} succeeded")
+
+
+def runs_a_post_hook_after_the_rollout(facts, write):
+    if _started_hook(write) == "post":
+        facts.judged["post hook"] += 1
+        if not _has_served(facts, write.cluster, image := image_of(write.new["spec"]["template"])):
+            raise Violation("runs a post hook after the rollout", f"{write.key} started before {image} ran")
+
+
+def runs_a_hook_once_for_each_change(facts, write):
+    """A change is any commit since the last run with other objects for the app, or without it on the cluster."""
+    last = facts.applied_at.get((write.cluster.name, write.key))
+    if not _started_hook(write) or last is None:
+        return
+    facts.judged["second run of a hook"] += 1
+    identity = facts.identity_at(write.key)
+    first, *others = (
+        _asked_of(facts, each, write.cluster, identity) for each in facts.history[last : write.commit + 1]
+    )
+    if all(other == first for other in others):
+        raise Violation("runs a hook once for each change", f"{write.key} ran at commit {last}, and runs again")
+
+
+def _asked_of(facts, desired, cluster, identity):
+    if cluster.name not in desired.shares(identity):
+        return None
+    app = desired.apps[identity]
+    return manifests(app), app.is_release, facts.allows_known_limits and app.mode == "Divide"
+
+
+def runs_a_delete_hook_only_on_leaving(facts, write):
+    if _started_hook(write) in ("pre-delete", "post-delete"):
+        facts.judged["delete hook"] += 1
+        desired, identity = facts.history[write.commit], facts.identity_at(write.key)
+        app = desired.apps.get(identity)
+        if write.cluster.name in desired.shares(identity) and app.hook_key(_started_hook(write)) == write.key:
+            raise Violation("runs a delete hook only on leaving", f"{write.key} started, and git keeps {app.key} here")
+
+
+def leaves_after_its_pre_delete_hook(facts, write):
+    """It holds where the app has had that hook ever since the workload's last apply, and no person has skipped it."""
+    if write.key.kind not in WORKLOADS or write.new:
+        return
+    name, identity, desired = write.cluster.name, identity_of(write.old), facts.history[write.commit]
+    since = facts.history[facts.applied_at[name, write.key] : write.commit + 1]
+    apps = [
+        each.apps[identity] for each in since if name in (each.shares(identity) or [name]) and identity in each.apps
+    ]
+    if name in desired.shares(identity) or not all(app.key == write.key and "pre-delete" in app.hooks for app in apps):
+        return
+    if facts.allows_known_limits and (name, write.key) in facts.forgotten:
+        return
+    hook = apps[0].hook_key("pre-delete")
+    if any(app.failing_hook == "pre-delete" for app in apps) and desired.approvals:
+        return
+    facts.judged["deletion after a pre-delete hook"] += 1
+    if not any((name, hook, app.image) in facts.succeeded for app in apps):
+        raise Violation("leaves after its pre-delete hook", f"{write.key} went before {hook} succeeded")

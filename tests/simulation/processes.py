@@ -1,0 +1,226 @@
+"""The product's processes, `sync` and `run`, around its real reconciler. All their requests pass through here."""
+
+import asyncio
+import math
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from unittest import mock
+
+import aiohttp
+
+from actuator.cluster import clock
+from actuator.model.errors import Failure
+from actuator.model.report import Report
+from actuator.reconcile.connections import Connections
+from actuator.reconcile.reconciler import Reconciler
+from actuator.reconcile.reports import Reports
+from actuator.reconcile.result import SyncOptions
+from actuator.reconcile.schedule import RetryPolicy
+from actuator.reconcile.state import Fleet
+from actuator.service.follower import Follower
+from actuator.service.stream import Stream
+from actuator.service.worker import Worker
+from tests.simulation.api_server import ApiServer, Refusal
+from tests.simulation.cluster import INVENTORY, SYSTEM_NAMESPACE
+from tests.simulation.desired import CLUSTERS
+from tests.simulation.oracle import Violation, Write
+from tests.simulation.repo import RendererWithoutHelm, commit_id, commit_number
+
+WRITES = ("apply", "delete", "inventory", "Lease")
+POLL_SECONDS = 5  # the longest that `run` leaves a wait or an error alone
+_LEASE_SECONDS = 3
+_NEVER = 10**6  # seconds until a sweep, which would hide what the incremental path has missed
+_STALE_SECONDS = 3  # the age of the oldest report that may be served
+_KUBECONFIG = str(Path(__file__).with_name("kubeconfig.yaml"))
+
+_process = ContextVar("process")
+
+
+@contextmanager
+def simulated(loop):
+    """Give the product virtual time and seeded chances, spare it helm, and let each process see its reconciles."""
+    reconcile = Reconciler.reconcile
+
+    async def observed(reconciler, snapshot, freeze=None):
+        return await _process.get().observe(reconciler.name, snapshot, reconcile(reconciler, snapshot, freeze))
+
+    with (
+        clock.using(loop.wall_clock),
+        mock.patch("random.uniform", loop.uniform),
+        mock.patch("actuator.snapshot.TreeRenderer", RendererWithoutHelm),
+        mock.patch("actuator.service.logs._logger.disabled", True),
+        mock.patch.object(Reconciler, "reconcile", observed),
+    ):
+        yield
+
+
+class _SometimesStale(Reports):
+    """Answers now and then with a report that some process got a little earlier, as a pull agent's would be."""
+
+    def __init__(self, world, connections, fresh_seconds):
+        super().__init__(connections, fresh_seconds=fresh_seconds)
+        self._world = world
+
+    async def answer(self, name, *arguments, **options):
+        world, answer = self._world, await super().answer(name, *arguments, **options)
+        now = world.loop.time()
+        recent = [(time, report) for time, report in world.reports[name] if now - time <= _STALE_SECONDS]
+        if not isinstance(answer, Report):
+            return answer
+        world.reports[name] = [*recent, (now, answer)]
+        if recent and world.strikes("stale report", 0.5, name):
+            time, answer = recent[int(world.loop.chance("which report", name) * len(recent))]
+            world.note("stale report", f"  a report of {name} is {now - time:.2f} s old")
+        return answer
+
+
+class Process:
+    """One process of the product."""
+
+    def __init__(self, world, command, clusters, retry, dry_run=False):
+        self.name, self.clusters = f"{command}-{next(world.process_numbers)}", clusters
+        self.crash_before = None  # one of WRITES, and how many such writes it gets through first
+        self.is_killed = False
+        self.results = {}  # the last, by cluster
+        self._world, self._dry_run = world, dry_run
+        self._reconciles = {}  # by cluster: the commit of its last reconcile, and when that began
+        connections = Connections(_KUBECONFIG, 15, new_transport=self._transport)
+        # As in the commands, a single round reads each cluster once.
+        reports = _SometimesStale(world, connections, math.inf if retry.sweep_seconds is None else 1)
+        options = SyncOptions(dry_run=dry_run, lease_seconds=_LEASE_SECONDS)
+        self._fleet = Fleet(world.snapshots, connections, reports, options, retry)
+        self.task = world.loop.create_task(self._main())
+
+    async def _work(self):
+        raise NotImplementedError
+
+    async def _main(self):
+        _process.set(self)
+        try:
+            await self._work()
+        except Exception as error:  # noqa: BLE001 - the run raises it
+            self._world.fail(error)
+
+    def _transport(self, context, timeout, limits):
+        return ApiServer(self._world.clusters[context.name], self, self._world.loop)
+
+    async def observe(self, name, snapshot, reconcile):
+        """Await a reconcile, and keep its result. `Worker` would only log an exception, so the run is told of it."""
+        world, commit = self._world, commit_number(snapshot.commit)
+        self._reconciles[name] = commit, world.loop.time()
+        world.oracle.note_turns(commit)
+        version = world.clusters[name].version
+        try:
+            result = self.results[name] = await reconcile
+        except Exception as error:
+            world.fail(error)
+            raise
+        if not self._dry_run and not self.is_killed:
+            world.results[name], world.read_at[name] = result, version
+            world.counts["reconcile"] += 1
+        return result
+
+    def connect(self, cluster):
+        """Raise unless a request gets from this process to the cluster."""
+        if self.is_killed or self._world.failure:
+            raise Failure("the process has ended")
+        if cluster.dead:
+            self._world.oracle.note_silence(cluster, {commit for commit, _ in self._reconciles.values()})
+            raise aiohttp.ClientConnectionError("connection refused")
+
+    def write(self, cluster, verb, key, user, carry_out):
+        """Carry out a write under the oracle's eyes, unless a fault strikes. Return the API server's answer."""
+        world, is_own = self._world, SYSTEM_NAMESPACE in (key.namespace, key.name)
+        assert not self._dry_run, f"a dry run would {verb} {key}"
+        self._crash_if_due("inventory" if key == INVENTORY else "Lease" if is_own else verb.replace("patch", "apply"))
+        if not is_own and cluster.rejected == (verb, key.kind):
+            world.note("rejected write", f"  {cluster.name} refuses to {verb} {key}")
+            raise Refusal(403, "an admission policy denied the request")
+        given, began = self._reconciles[cluster.name]
+        commit = world.recorded.get(cluster.name)
+        answer = None
+        try:
+            write = Write(cluster, key, given if commit is None else commit, given, began, user)
+            answer = world.oracle.judge(write, carry_out)
+        except Violation as violation:
+            world.log(f"  {self.name}: {cluster.name} {verb} {key}")
+            world.fail(violation)
+            raise Failure("the run has ended") from None
+        self._note_write(cluster, verb, key, answer)
+        if world.strikes("lost answer", 0.1, cluster.name, key):
+            world.note("lost answer", "  its answer is lost")
+            raise aiohttp.ServerDisconnectedError
+        return answer
+
+    def _crash_if_due(self, write):
+        if not self.crash_before or self.crash_before[0] != write or "crash" not in self._world.faults:
+            return
+        if passes := self.crash_before[1]:
+            self.crash_before = write, passes - 1
+            return
+        self._world.note(f"crash before {write}", f"  {self.name} crashes")
+        self.is_killed = True
+        self.task.cancel()
+        raise Failure("the process has ended")
+
+    def _note_write(self, cluster, verb, key, answer):
+        world = self._world
+        if key == INVENTORY:
+            commit = answer["data"]["commit"]
+            world.recorded[cluster.name] = commit_number(commit) if commit else None
+            world.log(f"  {self.name}: {cluster.name} records commit {world.recorded[cluster.name]}")
+        elif SYSTEM_NAMESPACE not in (key.namespace, key.name):
+            replicas = answer.get("spec", {}).get("replicas")
+            world.log(f"  {self.name}: {cluster.name} {verb} {key}" + ("" if replicas is None else f" x{replicas}"))
+
+
+class Sync(Process):
+    """`actuator sync`: a fresh reconciler for each cluster, which lists what it needs."""
+
+    def __init__(self, world, clusters, commit, dry_run=False):
+        super().__init__(world, "sync", clusters, RetryPolicy(POLL_SECONDS), dry_run)
+        self._commit = commit
+
+    async def _work(self):
+        snapshot = self._fleet.snapshots.at(commit_id(self._commit))
+        await asyncio.gather(*(Reconciler(name, self._fleet).reconcile(snapshot) for name in self.clusters))
+
+
+class Service(Process):
+    """`actuator run`: a worker for each cluster, which watches and goes on from its last reconcile."""
+
+    def __init__(self, world, clusters):
+        idle = math.inf if len(clusters) == len(CLUSTERS) else POLL_SECONDS  # a shard has a heartbeat
+        super().__init__(world, "run", clusters, RetryPolicy(POLL_SECONDS, POLL_SECONDS, _NEVER, idle))
+        self._follower = Follower(self._fleet.snapshots, self._fleet.connections)
+        self._fetch, stream = asyncio.Event(), Stream()
+        self._workers = {name: Worker(name, self._fleet, self._follower, stream, None) for name in clusters}
+
+    @property
+    def commit(self):
+        return self._follower.snapshot and commit_number(self._follower.snapshot.commit)
+
+    def fetch(self):
+        self._fetch.set()
+
+    def notice_lost_inventories(self):
+        """Stand in for the sweep. An inventory is not watched, so only a reconcile finds that it has gone."""
+        for name, worker in self._workers.items():
+            if INVENTORY not in self._world.clusters[name].objects:
+                worker.wake()
+
+    async def _work(self):
+        await self._refresh()
+        async with asyncio.TaskGroup() as tasks:
+            for worker in self._workers.values():
+                tasks.create_task(worker.run())
+            while await self._fetch.wait():
+                self._fetch.clear()
+                await self._refresh()
+                for worker in self._workers.values():
+                    worker.offer(self._follower.snapshot)
+
+    async def _refresh(self):
+        await self._follower.refresh()
+        assert not self._follower.freeze, self._follower.branch.errors

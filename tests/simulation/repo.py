@@ -1,0 +1,206 @@
+"""The simulated history as the product reads it: the files of each commit, and a checkout in memory.
+
+In the files, nothing but the image and the source's name ties an app's new name to its old one.
+"""
+
+import json
+from functools import lru_cache
+from itertools import zip_longest
+
+from actuator.model.commit import Edit
+from actuator.source.builders.helm import Output
+from actuator.source.checkout import Checkout
+from actuator.source.load.releases import TreeRenderer
+from actuator.source.tree import Tree, Type
+from tests.simulation.desired import CLUSTERS, OWNER, PAUSED, manifests
+from tests.support.files import among, config_map, decision, obj, target
+
+_CHART = {
+    "charts/objects/Chart.yaml": "{apiVersion: v2, name: objects, version: 1.0.0}",
+    "charts/objects/templates/all.yaml": "{{ range .Values.objects }}\n---\n{{ toYaml . }}\n{{ end }}",
+}
+
+
+class RendererWithoutHelm(TreeRenderer):
+    """Does what helm does with the one chart here, which renders the objects in its values."""
+
+    def _outputs(self, charts):
+        return {request: Output(documents=request.options.values["objects"]) for request in charts}
+
+
+def commit_id(number):
+    return f"{number:08}".ljust(40, "a")
+
+
+def commit_number(commit):
+    return int(commit[:8])
+
+
+def files(desired):
+    """Return the text of each file, by path."""
+    found = {"actuator.yaml": json.dumps(_settings(desired)), **_CHART}
+    found["clusters/all.json"] = _text(_sync_target(desired, name) for name in CLUSTERS)
+    for app in desired.apps.values():
+        found |= _files_of_app(app)
+    if desired.approvals:
+        deletions = [
+            {"target": name, "uid": uid, "heldSince": commit_id(number)}
+            for name, uid, number in sorted(desired.approvals)
+        ]
+        approval = obj("actuator.dev/v1alpha1", "Approval", "all", spec={"deletions": deletions})
+        found["decisions/approval.json"] = _text([approval])
+    return found
+
+
+def _text(objects):
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects)})
+
+
+def _settings(desired):
+    settings = {"name": OWNER, "helm": "render", "sources": ["clusters"], "tenants": {}}
+    for identity, app in desired.apps.items():
+        source = {"name": identity, "path": f"apps/{identity}"}
+        if dependency := desired.dependency(identity):
+            source["dependsOn"] = [dependency.identity]
+        if app.is_tenant:
+            source["tenant"] = identity
+            account = f"{identity}-shop/deployer"
+            settings["tenants"][identity] = {"namespaces": [f"{identity}-*"], "serviceAccount": account}
+        settings["sources"].append(source)
+    if not desired.has_budget:
+        settings["deletionBudget"] = {"objects": 0, "percent": 0}
+    return settings
+
+
+def _sync_target(desired, name):
+    annotations = {"actuator.dev/wave": str(desired.wave(name))}
+    if name in desired.draining:
+        annotations["actuator.dev/draining"] = "true"
+    if name in desired.paused:
+        annotations[PAUSED] = "true"
+    return target(name, annotations=annotations)
+
+
+@lru_cache(maxsize=64)
+def _files_of_app(app):
+    """Keep its objects apart from its placement, so that an edit to them is planned incrementally."""
+    objects, folder = list(manifests(app).values()), f"apps/{app.identity}"
+    if app.is_release:
+        spec = {"chart": {"spec": {"chart": "./charts/objects"}}, "values": {"objects": objects}}
+        labels = {"app": app.name}
+        objects = [obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", app.name, app.namespace, labels, spec=spec)]
+    found = {f"{folder}/objects.json": _text(objects), f"{folder}/placement.json": _text(_placement(app))}
+    if app.is_frozen:
+        found[f"{folder}/breach.json"] = _text([config_map("kube-system", app.identity)])
+    return found
+
+
+def _placement(app):
+    spec = {
+        "namespaceSelector": {},
+        "resourceSelectors": {"labelSelectors": [{"matchLabels": {"app": app.name}}]},
+        "clusterSelector": among(*app.clusters),
+    }
+    decisions = []
+    if app.mode == "Decision":
+        spec["groupBy"] = {"labelKey": "app"}
+        if app.decided:
+            decisions.append(decision(*app.decided, policy_name=app.name))
+    elif app.by_targets:
+        spec |= {"groupBy": {"labelKey": "app"}, "clusterSelector": among(*CLUSTERS)}
+        targets = [{"name": name, "weight": weight} for name, weight in zip_longest(app.clusters, app.percentages)]
+        chosen = {"policy": {"kind": "SchedulePolicy", "name": app.name}, "group": app.name, "targets": targets}
+        decisions.append(obj("actuator.dev/v1alpha1", "Decision", app.name, spec=chosen))
+    elif app.mode == "Divide":
+        spec["spreadConstraints"] = {"percentageSplit": dict(zip(app.clusters, app.percentages, strict=True))}
+    else:
+        spec["spreadConstraints"] = {"spreadMode": "Duplicate"}
+    return [obj("policy.elotl.co/v1alpha1", "SchedulePolicy", app.name, spec=spec), *decisions]
+
+
+class _Files(Tree):
+    """A commit's files. As in git, a file's version stands for its content: here it is the text itself."""
+
+    root = ""
+
+    def __init__(self, texts):
+        self._texts, self._folders = texts, {}
+        for path in texts:
+            kind = Type.FILE
+            while path:
+                path, _, name = path.rpartition("/")
+                self._folders.setdefault(path, {})[name] = kind
+                kind = Type.FOLDER
+
+    def entries(self, folder):
+        return self._folders[folder]
+
+    def version(self, path):
+        return self._texts[path]
+
+    def size(self, path):
+        return len(self._texts[path])
+
+    def _content(self, path):
+        return self._texts[path].encode()
+
+
+class _Git:
+    """What `Snapshots` asks of git, for one branch with no merges."""
+
+    is_shallow = False
+
+    def __init__(self, history):
+        self._history = history
+
+    def files(self, commit):
+        return files(self._history[commit_number(commit)])
+
+    def has_commit(self, commit):
+        return bool(commit) and commit_number(commit) < len(self._history)
+
+    def is_ancestor(self, older, newer):
+        return self.has_commit(older) and self.has_commit(newer) and older <= newer
+
+    def commits_between(self, old, new):
+        return [commit_id(number) for number in range(commit_number(old) + 1, commit_number(new) + 1)]
+
+    def edits_between(self, old, new):
+        before, after = self.files(old), self.files(new)
+        if before.keys() != after.keys():
+            return None
+        return {path: Edit(before[path], after[path]) for path in before if before[path] != after[path]}
+
+    def read(self, version):
+        return version.encode()
+
+    def size(self, version):
+        return len(version)
+
+
+class MemoryCheckout(Checkout):
+    """The branch whose commits are a list of `Desired`, which may grow."""
+
+    root, remote = "", None
+
+    def __init__(self, history):
+        self._history, self._git = history, _Git(history)
+
+    @property
+    def git(self):
+        return self._git
+
+    def branch_name(self):
+        return "main"
+
+    def head(self):
+        return commit_id(len(self._history) - 1)
+
+    def tip(self):
+        return self.head()
+
+    def fetch(self):
+        pass
+
+    def tree(self, commit):
+        return _Files(self._git.files(commit or self.head()))

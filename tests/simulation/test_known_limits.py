@@ -1,0 +1,59 @@
+"""Faults that the product still has, each as its shortest story. Random runs excuse just these.
+
+Whoever mends one moves its story to `test_scripted.py`, and removes its excuse: search for `allows_known_limits`.
+"""
+
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+
+from tests.simulation.desired import CLUSTERS, App
+from tests.simulation.oracle import Violation
+from tests.simulation.world import World
+
+pytestmark = pytest.mark.xfail(strict=True, raises=Violation, reason="a known limit; see docs/testing.md")
+
+WEB = App("stateless", "web", "shop", 2, "Duplicate", ("east",))
+
+
+@contextmanager
+def breaking(promise, shards=()):
+    """Give a world without excuses, in which the violation of any other promise fails the test."""
+    try:
+        with World(shards=shards) as world:
+            world.oracle.allows_known_limits = False
+            yield world
+    except Violation as violation:
+        if violation.promise != promise:
+            raise AssertionError("another promise broke") from violation
+        raise
+
+
+def test_a_new_version_runs_its_pre_hook_after_a_lost_inventory():
+    app = replace(WEB, hooks=("pre",), tidies_hooks=True)
+    with breaking("starts after its pre hook") as world:
+        world.play(app)
+        world.lose_inventory(world.clusters["east"])
+        world.play(replace(app, tag="v1"))
+
+
+def test_an_app_runs_its_pre_delete_hook_after_a_lost_inventory():
+    with breaking("leaves after its pre-delete hook") as world:
+        world.play(replace(WEB, hooks=("pre-delete",)))
+        world.lose_inventory(world.clusters["east"])
+        world.play()
+
+
+def test_no_hook_runs_again_when_a_copied_app_is_divided():
+    app = replace(WEB, hooks=("pre",), clusters=("east", "west"))
+    with breaking("runs a hook once for each change") as world:
+        world.play(app)
+        world.play(replace(app, mode="Divide", percentages=(50, 50)))
+
+
+def test_run_goes_on_listing_what_a_paused_cluster_lacks():
+    with breaking("decides as if afresh", shards=[CLUSTERS]) as world:
+        world.play(WEB, paused=frozenset(["east"]))
+        world.play(replace(WEB, tag="v1"), paused=frozenset(["east"]))
+        world.check_against_fresh_decision(world.services[CLUSTERS])

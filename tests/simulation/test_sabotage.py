@@ -1,0 +1,257 @@
+"""The oracle can fail: with one safeguard of the product taken out, the promise that rests on it breaks."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import pytest
+
+from actuator.cluster.api import Api
+from actuator.cluster.reader import ListingReader
+from actuator.cluster.watching import WatchingReader
+from actuator.model.report import Report
+from actuator.service.worker import Worker
+from actuator.snapshot import Snapshots
+from actuator.steps import Inputs
+from actuator.steps.report import make_report
+from actuator.steps.waves import WaveGate
+from tests.simulation.desired import CLUSTERS, App, Key
+from tests.simulation.oracle import Violation
+from tests.simulation.run import play
+from tests.simulation.world import World
+
+WEB = App("stateless", "web", "shop", 2, "Duplicate", ("east",))
+BAD = replace(WEB, tag="v1-bad")
+DATABASE = App("stateful", "db", "shop", 2, "Duplicate", ("east",))
+TENANT = replace(WEB, namespace="stateless-shop", is_tenant=True)
+
+
+# Sabotages. Each is given pytest's monkeypatch.
+
+
+def answering(owner, method, answer):
+    return lambda patch: patch.setattr(owner, method, lambda *_, **__: answer)
+
+
+def trust_any_report(patch):
+    def reports(inputs):
+        return {name: report for name, report in inputs.reports.items() if isinstance(report, Report)}
+
+    patch.setattr(Inputs, "current_reports", property(reports))
+
+
+def report_all_as_healthy(patch):
+    def report(*arguments, **options):
+        return make_report(*arguments, **options).model_copy(update={"unhealthy": ()})
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("actuator.") and getattr(module, "make_report", None) is make_report:
+            patch.setattr(module, "make_report", report)
+
+
+def see_no_rollout(patch):
+    async def with_pods(reader, live, namespaces, events=False):
+        return replace(live, pods={name: [] for name in (*live.pods, *namespaces)})
+
+    report_all_as_healthy(patch)
+    patch.setattr(ListingReader, "with_pods", with_pods)
+
+
+def take_every_job_as_complete(patch):
+    request = Api.request
+
+    async def completing(api, *arguments, **options):
+        answer = await request(api, *arguments, **options)
+        for body in answer.get("items", [answer]):
+            if body.get("kind") == "Job":
+                body["status"] = {"conditions": [{"type": "Complete", "status": "True"}]}
+        return answer
+
+    patch.setattr(Api, "request", completing)
+
+
+def impersonate_nobody(patch):
+    request = Api.request
+    patch.setattr(Api, "request", lambda *arguments, **options: request(*arguments[:7], **options | {"user": ""}))
+
+
+def forget_frozen_tenants(patch):
+    plan = Snapshots.plan
+    patch.setattr(Snapshots, "plan", lambda *arguments: replace(plan(*arguments), frozen_tenants={}))
+
+
+def ignore_pause_annotations(patch):
+    patch.setattr("actuator.model.well_known.PAUSED", "example.com/unused")
+
+
+# Stories
+
+
+def commits(*apps, **settings):
+    """Return the story in which each of these is committed in turn. None removes the app."""
+
+    def story(world):
+        for app in apps:
+            world.play(*filter(None, [app]), rounds=6, **settings)
+
+    return story
+
+
+def revert_a_move_while_one_side_lags(world):
+    moved, east = replace(WEB, clusters=("west",)), world.clusters["east"]
+    world.play(WEB)
+    world.set_dead(east, True)
+    world.play(moved)
+    world.set_dead(east, False)
+    before_the_revert = world.sync(["west"])["west"].report
+    world.play(WEB, rounds=0)
+    world.sync(["west"])
+    world.faults = ["stale report"]
+    for _ in range(20):  # until that fault has struck
+        world.reports["west"] = [(world.loop.time(), before_the_revert)]
+        world.sync(["east"], commit=1)
+    assert WEB.key not in east.objects
+
+
+def update_a_paused_object(world):
+    world.play(WEB)
+    world.set_paused(world.clusters["east"], WEB.key, True)
+    world.pass_time(1)
+    world.play(replace(WEB, tag="v1"))
+
+
+def depend_on_what_fails(world):
+    world.play(replace(DATABASE, tag="v0-bad"), replace(WEB, depends_on="stateful"))
+
+
+def edit_by_hand(world):
+    world.play(WEB)
+    world.clusters["east"].edit_data(Key("", "ConfigMap", "shop", "web-config-0"))
+    world.check_against_fresh_decision(world.services[CLUSTERS])
+
+
+def commit_under_run(world):
+    commits(WEB, replace(WEB, tag="v1"))(world)
+    world.check_against_fresh_decision(world.services[CLUSTERS])
+
+
+def finish_a_move(world):
+    commits(WEB, replace(WEB, clusters=("west",)))(world)
+    if differences := world.oracle.differences():
+        raise Violation("converges", "; ".join(differences))
+
+
+class Case(NamedTuple):
+    sabotage: Callable
+    promise: str  # that must break
+    story: Callable  # that breaks it
+    kinds: tuple[str, ...] = ()  # with which random runs break it too; "run" is for the story as well
+
+
+CASES = {
+    "every copy is ready": Case(
+        answering(Inputs, "is_ready", True),
+        "keeps serving",
+        commits(WEB, replace(BAD, clusters=("west",))),
+        ("sync", "move away"),
+    ),
+    "no copy is ready": Case(answering(Inputs, "is_ready", False), "converges", finish_a_move, ("sync", "move away")),
+    "a report of any commit counts": Case(trust_any_report, "keeps serving", revert_a_move_while_one_side_lags),
+    "every deletion is approved": Case(
+        answering(Inputs, "is_approved", True),
+        "keeps data",
+        commits(DATABASE, replace(DATABASE, clusters=("west",))),
+        ("sync", "move away", "add"),
+    ),
+    "rollouts and pods are not seen": Case(
+        see_no_rollout, "keeps what is used", commits(WEB, replace(BAD, config=1)), ("sync", "config and bad image")
+    ),
+    "no cluster wave blocks": Case(
+        answering(WaveGate, "freeze", None),
+        "keeps the order of cluster waves",
+        commits(replace(BAD, clusters=("east", "west")), waves={"west": 1}),
+        ("sync", "waves", "bad image"),
+    ),
+    "a sync wave is always healthy": Case(
+        report_all_as_healthy,
+        "keeps the order of sync waves",
+        commits(replace(BAD, has_sync_waves=True)),
+        ("sync", "sync waves", "every image"),
+    ),
+    "a dependency is always healthy": Case(
+        report_all_as_healthy, "starts after its dependency", depend_on_what_fails, ("sync", "depend", "every image")
+    ),
+    "a rollout is always healthy": Case(
+        report_all_as_healthy,
+        "runs a post hook after the rollout",
+        commits(replace(BAD, hooks=("post",))),
+        ("sync", "hooks", "every image"),
+    ),
+    "a pre hook is not awaited": Case(
+        take_every_job_as_complete,
+        "starts after its pre hook",
+        commits(replace(WEB, hooks=("pre",), failing_hook="pre")),
+        ("sync", "hooks", "every image"),
+    ),
+    "a pre-delete hook is not awaited": Case(
+        take_every_job_as_complete,
+        "leaves after its pre-delete hook",
+        commits(replace(WEB, hooks=("pre-delete",), is_release=True), None),
+    ),
+    "no object is paused": Case(
+        answering(Inputs, "pause", None),
+        "respects a pause",
+        update_a_paused_object,
+        ("sync", "paused object", "every image"),
+    ),
+    "no cluster is paused": Case(
+        ignore_pause_annotations, "respects a pause", commits(WEB, paused=frozenset(["east"])), ("sync", "pause")
+    ),
+    "no tenant is frozen": Case(
+        forget_frozen_tenants,
+        "leaves a frozen tenant alone",
+        commits(TENANT, replace(TENANT, is_frozen=True)),
+        ("sync", "frozen tenant"),
+    ),
+    "no tenant is impersonated": Case(impersonate_nobody, "writes as the tenant", commits(TENANT), ("sync", "tenant")),
+    "a watch tells of no change": Case(
+        answering(WatchingReader, "take_changes", frozenset()), "decides as if afresh", edit_by_hand, ("run", "drift")
+    ),
+    "a commit wakes no worker": Case(
+        answering(Worker, "offer", None), "decides as if afresh", commit_under_run, ("run", "good image")
+    ),
+}
+
+
+def tell(case):
+    with World(shards=[CLUSTERS] if "run" in case.kinds else ()) as world:
+        case.story(world)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_story_breaks_the_promise_only_with_the_sabotage(name, monkeypatch):
+    case = CASES[name]
+    tell(case)
+
+    case.sabotage(monkeypatch)
+
+    with pytest.raises(Violation) as raised:
+        tell(case)
+    assert raised.value.promise == case.promise
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.kinds])
+def test_random_runs_find_the_sabotage(name, monkeypatch):
+    case = CASES[name]
+    case.sabotage(monkeypatch)
+
+    def broken_promise(seed):
+        try:
+            play(seed, case.kinds)
+        except Violation as violation:
+            return violation.promise
+        return None
+
+    assert case.promise in map(broken_promise, range(1, 41))

@@ -1,0 +1,241 @@
+"""The clusters, the branch and the product's processes, on one event loop with virtual time."""
+
+from collections import Counter
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from itertools import count
+from random import Random
+
+from actuator.model.step import Action
+from actuator.snapshot import Snapshots
+from tests.simulation.cluster import INVENTORY, Cluster
+from tests.simulation.desired import CLUSTERS, KINDS, Desired, Key
+from tests.simulation.oracle import Oracle, Violation
+from tests.simulation.processes import POLL_SECONDS, Service, Sync, simulated
+from tests.simulation.repo import MemoryCheckout, commit_number
+from tests.simulation.virtual_time import VirtualLoop
+
+
+class World:
+    """Use it as a context. Each method that lets time pass raises Violation, or what the product has raised.
+
+    `shards` gives the clusters of each `run`. With none, only `sync` reconciles.
+    """
+
+    def __init__(self, seed=0, shards=(), room=100):
+        self.seed, self.random, self.loop = seed, Random(seed), VirtualLoop(seed)
+        self.clusters = {name: Cluster(name, dict.fromkeys(KINDS, room), self.loop.wall_clock) for name in CLUSTERS}
+        self.history = []
+        self.snapshots = Snapshots(MemoryCheckout(self.history))
+        self.oracle = Oracle(self.history, self.clusters, self.loop.time)
+        self.services = dict.fromkeys(shards)
+        self.process_numbers = count(1)
+        self.faults = ()  # that may strike now
+        self.results = {}  # by cluster, of its last reconcile
+        self.read_at = {}  # by cluster, its resource version as that reconcile began
+        self.recorded = {}  # by cluster, the commit that was last written to its inventory
+        self.reports = {name: [] for name in CLUSTERS}  # lately made, each with its time
+        self.counts, self.events = Counter(), []
+        self.failure = None
+        self._exit = ExitStack()
+
+    def __enter__(self):
+        self._exit.enter_context(closing(self.loop))
+        self._exit.enter_context(simulated(self.loop))
+        self._exit.callback(self.loop.end_tasks)
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        self.failure = self.failure or error or StopIteration()  # so that no process writes as it ends
+        if error:
+            error.add_note(self.trace())
+        self._exit.close()
+
+    # The trace
+
+    def log(self, text):
+        if not self.failure and (not self.events or self.events[-1][1] != text):
+            self.events.append((self.loop.time(), text))
+
+    def note(self, kind, text):
+        """Log something that runs are expected to play, and count it."""
+        self.counts[kind] += 1
+        self.log(text)
+
+    def fail(self, error):
+        """Keep a task's error for the story, which raises it."""
+        self.failure = self.failure or error
+
+    def trace(self):
+        """Return the events and the state of the fleet, as text."""
+        lines = [f"seed {self.seed}:", *(f"{time:7.3f} {text}" for time, text in self.events), "at last:"]
+        lines += [f"  git asks for {app}" for app in self.history[-1].apps.values()]
+        for name, cluster in self.clusters.items():
+            lines += [f"  {name} serves {cluster.serving(k)} of {cluster.replicas(k)} of {k}" for k in cluster.pods]
+            lines += [f"  {name}: {text}" for text in self.unfinished(name)]
+        return "\n".join(lines)
+
+    # What the reconcilers say
+
+    def notices(self, name):
+        result = self.results.get(name)
+        return result.report.notices if result and result.report else ()
+
+    def unfinished(self, name):
+        """Return what a cluster's last reconcile left undone, as texts."""
+        if (result := self.results.get(name)) is None:
+            return ["it was never reconciled"]
+        left = [item for item in self.notices(name) if item.reason != "gone"]  # which is remembered for a minute
+        notices = [f"{item.action} {item.object} ({item.reason}: {item.detail})" for item in left]
+        return [*filter(None, (result.error, result.blocked)), *notices, *result.refused.values()]
+
+    # What happens
+
+    def strikes(self, fault, chance, *subject):
+        return fault in self.faults and self.loop.chance(fault, *subject) < chance
+
+    def commit(self, kind, desired):
+        before = self.history[-1].apps if self.history else {}
+        settings = f"waves {desired.waves}, draining {sorted(desired.draining)}, paused {sorted(desired.paused)}"
+        self.note(kind, f"commit {len(self.history)}: {kind}; {settings}")
+        for identity in KINDS:
+            if desired.apps.get(identity) != before.get(identity):
+                self.log(f"    {desired.apps.get(identity, f'no {identity}')}")
+        self.history.append(desired)
+
+    def approve(self):
+        """Approve what is held. An approval that ends a wait would be a person's word that nothing replaces it."""
+        desired = self.history[-1]
+        held = {
+            (name, notice.uid, commit_number(notice.held_since))
+            for name in CLUSTERS
+            for notice in self.notices(name)
+            if notice.action is Action.HOLD and notice.held_since
+        }
+        if held - desired.approvals:
+            self.commit("approve", replace(desired, approvals=desired.approvals | held))
+
+    def set_dead(self, cluster, is_dead):
+        if cluster.dead != is_dead:
+            cluster.dead = is_dead
+            cluster.cut_watches()
+            self.log(f"{cluster.name} stops answering" if is_dead else f"{cluster.name} answers again")
+
+    def lose_inventory(self, cluster):
+        cluster.remove(INVENTORY)
+        self.oracle.note_lost_inventory(cluster)
+        self.note("lost inventory", f"{cluster.name} loses its inventory")
+
+    def set_paused(self, cluster, key, is_paused):
+        cluster.set_paused(key, is_paused)
+        if is_paused:
+            self.oracle.paused_at[cluster.name, key] = self.loop.time()
+            self.note("paused object", f"someone pauses {key} on {cluster.name}")
+        else:
+            del self.oracle.paused_at[cluster.name, key]
+            self.log(f"someone ends the pause of {key} on {cluster.name}")
+
+    def only_autoscaled_copy(self):
+        """Return the cluster and key of the copy that gets all traffic, unless the app is absent or moving."""
+        copies = [(cluster, key) for cluster in self.clusters.values() for key in cluster.copies("autoscaled")]
+        return copies[0] if len(copies) == 1 else None
+
+    def tick(self):
+        """Let the controllers act."""
+        if copy := self.only_autoscaled_copy():
+            cluster, key = copy
+            if Key("autoscaling", "HorizontalPodAutoscaler", key.namespace, key.name) in cluster.objects:
+                self.counts["autoscaling"] += cluster.replicas(key) != self.oracle.load
+                cluster.autoscale(key, self.oracle.load)
+        for cluster in self.clusters.values():
+            cluster.tick(self.random)
+            self.counts["little room"] += any(not pod.scheduled for pods in cluster.pods.values() for pod in pods)
+        self.oracle.watch()
+        self.log("tick")
+
+    def pass_time(self, seconds):
+        self.loop.pass_time(seconds)
+        if self.failure:
+            raise self.failure
+
+    def sync(self, clusters=CLUSTERS, commit=None, dry_run=False):
+        """Play a `sync` to its end, and return its results by cluster."""
+        process = Sync(self, clusters, len(self.history) - 1 if commit is None else commit, dry_run)
+        self.loop.run_until_complete(process.task)
+        self.pass_time(0)
+        return process.results
+
+    def fetch(self, shard):
+        """Have a `run` read the branch, and return it. One that is not running is started."""
+        service = self.services[shard]
+        if service is None or service.is_killed:
+            service = self.services[shard] = Service(self, shard)
+            self.log(f"{service.name} starts, for {', '.join(shard)}")
+        else:
+            service.fetch()
+        return service
+
+    def round(self, seconds=0.2):
+        """Reconcile the clusters, and let the controllers act."""
+        for shard in self.services:
+            self.fetch(shard).notice_lost_inventories()
+        if not self.services:
+            self.sync([name for name in CLUSTERS if not self.is_settled(name)])
+        self.pass_time(seconds)
+        self.tick()
+        self.tick()  # a new pod needs two
+
+    def is_settled(self, name):
+        """Return whether the last reconcile found a cluster healthy and current, and nothing has changed since."""
+        result, tip = self.results.get(name), len(self.history) - 1
+        is_unchanged = self.read_at.get(name) == self.clusters[name].version and self.recorded.get(name) == tip
+        return is_unchanged and not self.unfinished(name) and not result.report.unhealthy
+
+    def play(self, *apps, rounds=8, **settings):
+        """Commit these apps, with other fields of `Desired`, and play calm rounds."""
+        self.commit("scripted", Desired({app.identity: app for app in apps}, **settings))
+        for _ in range(rounds):
+            self.round()
+
+    # The incremental path
+
+    def check_against_fresh_decision(self, service):
+        """Raise Violation unless a `run`, left alone, comes to what a new reconciler decides from the same state.
+
+        It must do so without a sweep. It has time to poll, since no watch tells it of pods or of other shards.
+        """
+        faults, self.faults = self.faults, ()
+        service.notice_lost_inventories()
+        for seconds in (0.3, 1, POLL_SECONDS + 1, 3 * POLL_SECONDS, 60):
+            self.pass_time(seconds)
+            fresh = self.sync(service.clusters, service.commit, dry_run=True)
+            paused = self.history[service.commit].paused if self.oracle.allows_known_limits else ()
+            differing = [name for name in fresh if _differs(service.results.get(name), fresh[name], name in paused)]
+            if not differing:
+                self.faults = faults
+                self.counts["fresh decision"] += 1
+                return
+        name = differing[0]
+        has, fresh = _left(service.results.get(name)), _left(fresh[name])
+        raise Violation("decides as if afresh", f"on {name}, run has {has}, and a new reconciler {fresh}")
+
+
+def _left(result, refused=()):
+    """Return what a reconcile has left undone, apart from the objects that the API server has refused."""
+    if result is None or result.report is None:
+        return None
+    notices = [item for item in result.report.notices if item.object not in refused and item.action is not Action.KEEP]
+    left = {str(item.object): f"{item.action} ({item.reason})" for item in notices}
+    return left | ({"the commit": "is blocked"} if result.blocked else {})
+
+
+def _differs(incremental, fresh, is_paused):
+    """A hold may stand for a wait: a held deletion does not follow its destination, which may have become unready."""
+    if fresh.error:
+        return False
+    has, wanted = _left(incremental), _left(fresh, incremental.refused if incremental else ())
+    if is_paused and has is not None:  # a known limit: `run` forgets the holds of objects that it has never applied
+        wanted = {key: step for key, step in wanted.items() if key in has or step != "hold (paused)"}
+    if has is None or wanted is None or has.keys() != wanted.keys():
+        return has != wanted
+    return any(has[key] != wanted[key] and (has[key][:4], wanted[key][:4]) != ("hold", "wait") for key in has)
