@@ -49,7 +49,7 @@ class UnplacedGroup:
 
 
 @dataclass(frozen=True)
-class Failover:
+class LossOutcome:
     """What a failover would do after one loss."""
 
     loss: Loss
@@ -100,7 +100,7 @@ def _labels(cluster: str, plan: Plan) -> dict[str, str]:
 
 def what_if(
     plan: Plan, observation: Observation, request: BrainRequest, losses: Sequence[Loss], advance: Progress = no_progress
-) -> list[Failover]:
+) -> list[LossOutcome]:
     """Return the outcome of each loss, taken by itself."""
     # Limits and cooldowns only spread moves over time, and balancing and packing only add moves that nothing forces.
     limit = len(plan.groups) if request.tuning.max_moves is None else request.tuning.max_moves
@@ -115,7 +115,7 @@ def what_if(
     return outcomes
 
 
-def _rounds(loss: Loss, plan: Plan, observation: Observation, request: BrainRequest) -> Iterator[Failover]:
+def _rounds(loss: Loss, plan: Plan, observation: Observation, request: BrainRequest) -> Iterator[LossOutcome]:
     """Yield the outcome so far after each run of the brain. The first moves only the groups that need a cluster."""
     purposes = tuple(purpose for purpose in request.tuning.purposes if purpose != "rebalance")
     forced_only = replace(request, tuning=request.tuning.model_copy(update={"purposes": purposes}))
@@ -131,7 +131,7 @@ def _rounds(loss: Loss, plan: Plan, observation: Observation, request: BrainRequ
             replace(first, after=last.after, is_changed=first.name in changed)
             for first, last in zip(at_first, now, strict=True)
         ]
-        yield Failover(loss, changes, unplaced, clusters, recommendation.proposal.notes if unplaced else ())
+        yield LossOutcome(loss, changes, unplaced, clusters, recommendation.proposal.notes if unplaced else ())
 
         # Several targets are not carried out, since that takes a new plan. The next run chooses them afresh.
         moves = [change for change in recommendation.changes if change.targets is None]

@@ -1,12 +1,12 @@
 """The general rule for custom resources, which knows no kind.
 
-Each part of a status gives findings: its conditions, phases, flags and replica counts. The worst finding decides,
+Each part of a status gives signs: its conditions, phases, flags and replica counts. The worst sign decides,
 so one sign of trouble outweighs any number of good ones. Two things soften that:
 
 - A controller that says Ready has summed up its details, so those are not weighed again.
 - An object that was told to stop, and says that it has, is not expected to be ready.
 
-A workload is healthy only on a finding that shows work being done. That its controller accepted it is not enough.
+A workload is healthy only on a sign that shows work being done. That its controller accepted it is not enough.
 """
 
 from collections.abc import Iterator
@@ -72,13 +72,13 @@ def judge(live: Body, workload: bool, expects_status: bool) -> Health:
         return NOT_OBSERVED
 
     found: dict[Meaning | None, str] = {}
-    for finding in _findings(live, status):
-        found.setdefault(finding.meaning, finding.reason)
+    for sign in _signs(live, status):
+        found.setdefault(sign.meaning, sign.reason)
     return _weigh(live, found, workload, expects_status)
 
 
 def _weigh(live: Body, found: dict[Meaning | None, str], workload: bool, expects_status: bool) -> Health:
-    """Return the health that follows from the first finding of each meaning."""
+    """Return the health that follows from the first sign of each meaning."""
     if Meaning.BAD in found:
         return failed(found[Meaning.BAD])
     if Meaning.STOPPED in found and _is_told_to_stop(live):
@@ -97,10 +97,10 @@ def _weigh(live: Body, found: dict[Meaning | None, str], workload: bool, expects
     return NOT_REPORTED if expects_status else unknown(f"its status does not say whether it works; {_REMEDY}")
 
 
-def _findings(live: Body, status: Body) -> Iterator[Sign]:
-    yield from _replica_findings(live, status)
-    yield from _condition_findings(status)
-    yield from _phase_findings(status, "status")
+def _signs(live: Body, status: Body) -> Iterator[Sign]:
+    yield from _replica_signs(live, status)
+    yield from _condition_signs(status)
+    yield from _phase_signs(status, "status")
     for field in _FLAG_FIELDS:
         if isinstance(flag := status.get(field), bool):
             yield Sign(Meaning.WORKING if flag else Meaning.BUSY, f"status.{field} is {str(flag).lower()}")
@@ -110,7 +110,7 @@ def _findings(live: Body, status: Body) -> Iterator[Sign]:
         if message := text(status, field) or text(status, field, "message"):
             yield Sign(Meaning.BAD, f"status.{field}: {one_line(message)}")
     for path, part in _parts(status, "status", _DEPTH):
-        yield from _part_findings(live, path, part)
+        yield from _part_signs(live, path, part)
 
 
 def _conditions_are_behind(live: Body, reported: Body) -> bool:
@@ -120,7 +120,7 @@ def _conditions_are_behind(live: Body, reported: Body) -> bool:
     return bool(behind) and (len(behind) == len(dated) or any(found.get("type") == "Ready" for found in behind))
 
 
-def _condition_findings(reported: Body) -> Iterator[Sign]:
+def _condition_signs(reported: Body) -> Iterator[Sign]:
     conditions = dig_maps(reported, "conditions")
     summed_up = any(found.get("type") in _SUMMARIES and truth(found) for found in conditions)
     # Ready comes first, because its message is the one written for people.
@@ -158,7 +158,7 @@ def _meaning_if_not_true(found: Body, summed_up: bool) -> Meaning | None:
     return Meaning.BAD if has_bad_reason and meaning(name) is None else None
 
 
-def _phase_findings(reported: Body, path: str) -> Iterator[Sign]:
+def _phase_signs(reported: Body, path: str) -> Iterator[Sign]:
     """Yield what `phase`, `state`, `status` and `health` say, and fields that end in those words."""
     for field, value in reported.items():
         name = words(field)
@@ -185,19 +185,19 @@ def _parts(reported: Body, path: str, depth: int) -> Iterator[tuple[str, Body]]:
                     yield from _parts(part, f"{path}.{field}", depth - 1)
 
 
-def _part_findings(live: Body, path: str, part: Body) -> Iterator[Sign]:
+def _part_signs(live: Body, path: str, part: Body) -> Iterator[Sign]:
     """Yield what a part of the status says, such as a route's parent, a listener or a component."""
     if "conditions" in part:
         if _conditions_are_behind(live, part):
             yield Sign(Meaning.BUSY, NOT_OBSERVED.reason)
-        for sense, reason in _condition_findings(part):
+        for sense, reason in _condition_signs(part):
             # One part that works does not show that the whole does.
             yield Sign(Meaning.ACCEPTED if sense is Meaning.WORKING else sense, f"{path}: {reason}")
     if "health" in part or {"status", "statuses", "state", "health"} & set(words(path.split(".")[1])):
-        yield from (finding for finding in _phase_findings(part, path) if finding.meaning)
+        yield from (sign for sign in _phase_signs(part, path) if sign.meaning)
 
 
-def _replica_findings(live: Body, status: Body) -> Iterator[Sign]:
+def _replica_signs(live: Body, status: Body) -> Iterator[Sign]:
     in_spec = _first_number(dig_map(live, "spec"), _SIZE_FIELDS)
     desired = _first_number(status, _DESIRED_FIELDS) if in_spec is None else in_spec
     if in_spec == 0 and not _first_number(status, ("replicas", *_READY_FIELDS)):

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from actuator.brains.observation import Observation
 from actuator.decide.message import change_lines
-from actuator.decide.what_if import Failover, UnplacedGroup
+from actuator.decide.what_if import LossOutcome, UnplacedGroup
 from actuator.model.objects import Body
 from actuator.model.quantity import show_requests
 from actuator.model.words import counted, listing
@@ -29,7 +29,7 @@ def note_record(recorded_at: datetime, now: datetime) -> None:
     )
 
 
-def show_outcome(outcome: Failover) -> None:
+def show_outcome(outcome: LossOutcome) -> None:
     """Print what would move where after one loss, the load that results, and what would have no place."""
     for line in change_lines(outcome.changes):
         say(line)
@@ -45,7 +45,7 @@ def show_outcome(outcome: Failover) -> None:
         say(f"The fleet would survive the loss of {lost}, with {counted(len(outcome.changes), 'change')}.", "green")
 
 
-def show_outcomes(outcomes: list[Failover]) -> None:
+def show_outcomes(outcomes: list[LossOutcome]) -> None:
     """Print a row for each loss, and the details of the worst."""
     say_table(["loss of", "survives", "moves to", "fullest after", "no place", "short of"], map(_row, outcomes))
     failing = sorted((each for each in outcomes if each.unplaced), key=lambda each: -len(each.unplaced))
@@ -62,7 +62,7 @@ def show_outcomes(outcomes: list[Failover]) -> None:
         say(f"\nThe fleet would survive any one of these {len(outcomes)} losses.", "green")
 
 
-def _row(outcome: Failover) -> list[object]:
+def _row(outcome: LossOutcome) -> list[object]:
     remaining = [(each.after.share, each.name) for each in outcome.clusters if each.after and each.state != "lost"]
     share, fullest = max(remaining, default=(0, ""))
     destinations = {
@@ -78,7 +78,7 @@ def _row(outcome: Failover) -> list[object]:
     ]
 
 
-def _show_unplaced_groups(outcome: Failover, most: int) -> None:
+def _show_unplaced_groups(outcome: LossOutcome, most: int) -> None:
     for item in outcome.unplaced[:most]:
         show_unplaced(item.name, item.why, {k: v for k, v in item.shortfalls.items() if k not in outcome.loss.clusters})
     if len(outcome.unplaced) > most:
@@ -87,7 +87,7 @@ def _show_unplaced_groups(outcome: Failover, most: int) -> None:
         say(f"Note: {text}")
 
 
-def _summary(outcome: Failover) -> str:
+def _summary(outcome: LossOutcome) -> str:
     """Return how many groups lack room and how much, and how many no brain can move."""
     roomless = sum(item.reason == "no room" for item in outcome.unplaced)
     parts = []
@@ -99,7 +99,7 @@ def _summary(outcome: Failover) -> str:
     return ", and ".join(parts)
 
 
-def what_if_json(brain: str, outcomes: list[Failover], seen: Observation, recorded_at: datetime | None) -> Body:
+def what_if_json(brain: str, outcomes: list[LossOutcome], seen: Observation, recorded_at: datetime | None) -> Body:
     """Return the answer as JSON. `changes` and `unplaced` hold those of every loss, each marked with its loss."""
     return {
         "brain": brain,
