@@ -1,5 +1,7 @@
 """KubeStellar's BindingPolicy."""
 
+from pathlib import Path
+
 import pytest
 
 from actuator.model.objects import put
@@ -161,3 +163,10 @@ def test_a_tenants_policy_is_held_to_its_limits(repo, own, problem):
     repo.write(actuator=settings, fleet=fleet(), shop=[config_map("shop"), binding([{}])])
     assert repo.placed() == {"ConfigMap/settings": ["wlc-1"]}
     assert list(errors(repo.write(shop=[config_map("shop"), own])).values()) == [problem]
+
+
+def test_the_example_in_the_manual_places_its_namespace(repo):
+    manual = (Path(__file__).parents[2] / "docs/files.md").read_text()
+    example = manual.partition("## BindingPolicy\n\n```yaml\n")[2].partition("```")[0]
+    repo.write(a=config_map("shop"), p=example, fleet=fleet(2, {2: {"labels": {"region": "eu"}}}))
+    assert repo.placed() == {"ConfigMap/settings": ["wlc-2"]}
