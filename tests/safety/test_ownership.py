@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.clusters import eventually, is_available
 from tests.support.files import claim, config_map, crd, deployment, edge, everything, obj
-from tests.support.release import released_source
+from tests.support.release import RELEASES, released_source
 from tests.support.repos import COMMAND
 
 HELM = {
@@ -89,7 +89,7 @@ def test_upgrading_holds_and_rewrites_nothing(sync, live_repo, proxy, cluster, n
     create(cluster, "deployments", with_env(deployment(ns, **HELM), LEFT="by helm"), "helm")
     create(cluster, "configmaps", config_map(ns, **HELM), "helm")
     live_repo.commit(actuator={"name": ns}, app=[deployment(ns), config_map(ns)], edge=edge(ns, 1))
-    release = released_source(tmp_path / "release")
+    release = released_source(tmp_path / "release", RELEASES["0.1"])
     subprocess.run([*COMMAND, *live_repo.arguments("sync", "--target", "wlc-1")], cwd=release, check=True)
     assert "." not in cluster.inventory(ns)["entries"][0]["fields"]
     sync()

@@ -1,4 +1,4 @@
-"""The source of the last release, for tests that run it beside today's code."""
+"""The source of past releases, for tests that upgrade from them to today's code."""
 
 import compileall
 import subprocess
@@ -6,19 +6,19 @@ from pathlib import Path
 
 from tests.conftest import unavailable
 
-RELEASE = "b37eb33"
+RELEASES = {"0.1": "b37eb33", "0.2": "7072ee5"}
 ROOT = Path(__file__).parents[2]
 
 
-def released_source(folder: Path) -> Path:
-    """Export the release from this repo's history, and return the folder to put on PYTHONPATH.
+def released_source(folder: Path, commit: str) -> Path:
+    """Export one of the RELEASES from this repo's history, and return the folder to put on PYTHONPATH.
 
     Python prefers its working directory to PYTHONPATH, so start it outside this repo, or with `-P`.
     """
-    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True, check=False)
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True, check=False)
     if archive.returncode:
         cause = archive.stderr.decode().strip()
-        unavailable(f"release {RELEASE} cannot be exported ({cause}); in a shallow clone, run git fetch --unshallow")
+        unavailable(f"release {commit} cannot be exported ({cause}); in a shallow clone, run git fetch --unshallow")
     folder.mkdir(parents=True, exist_ok=True)
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     compileall.compile_dir(folder / "actuator", quiet=1)  # as pip does when it installs
