@@ -20,7 +20,7 @@ lint: .venv/ready
 	$(BIN)/lint-imports
 
 chaos: .venv/ready
-	ACTUATOR_SIMULATION_STEPS=100000 $(BIN)/pytest -s tests/simulation/test_today.py
+	ACTUATOR_SIMULATION_STEPS=100000 $(BIN)/pytest -s tests/simulation/test_random.py
 	ACTUATOR_CHAOS_FAULTS=200 $(BIN)/pytest -s tests/safety/test_chaos.py
 	ACTUATOR_FIT_CASES=300 $(BIN)/pytest -s tests/decide/test_against_scheduler.py
 

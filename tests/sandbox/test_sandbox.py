@@ -143,6 +143,7 @@ def test_the_demo_carries_out_a_move(tmp_path):
     assert "Nothing to propose." in out
 
 
+@pytest.mark.slow
 def test_the_demo_says_why_no_cluster_starts_and_shows_the_rest(tmp_path):
     for name in ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"):
         stand_in(tmp_path / "bin", name, "raise SystemExit('wrong architecture')")

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,7 @@ def actuator(*args, status=0):
     return result
 
 
+@cache
 def offered_options():
     def of(command, path):
         yield from (f"{path} {flag}" for parameter in command.params for flag in parameter.opts if flag[0] == "-")

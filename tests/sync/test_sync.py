@@ -35,6 +35,7 @@ def test_a_commit_reaches_only_the_selected_clusters(live_repo, clusters, ns, tm
     assert "actuator.dev/owner" not in clusters[1].get("namespaces", None, ns)["metadata"]["labels"]
 
 
+@pytest.mark.slow
 def test_a_second_sync_writes_nothing_and_asks_nothing_for_each_object(live_repo, proxy, ns):
     live_repo.commit(app=[deployment(ns), *config_maps(ns, 600)], edge=edge(ns, 1)).settle()
     proxy.requests.clear()
@@ -96,6 +97,7 @@ def test_sync_reads_the_commit_and_says_so(live_repo, clusters, ns):
     assert clusters.having("configmaps", ns, "settings") == [1]
 
 
+@pytest.mark.slow
 def test_a_dead_cluster_delays_no_other_and_catches_up(live_repo, proxy, clusters, ns):
     seen_while_hanging = []
 
