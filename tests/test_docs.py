@@ -20,6 +20,7 @@ from tests.support.repos import CHECKOUT, offered_options
 
 PAGES = [
     CHECKOUT / "README.md",
+    CHECKOUT / "CHANGELOG.md",
     CHECKOUT / "CONTRIBUTING.md",
     CHECKOUT / "examples/README.md",
     *CHECKOUT.glob("docs/*.md"),
