@@ -23,11 +23,19 @@ def requested(plan: Plan, staying: Mapping[str, Sequence[Group]] | None = None) 
             return {}
         return add(*(times(pods.requests, pods.count) for pods in pod_sets(manifest)))
 
+    @cache
+    def with_pods(group: Group) -> list[Manifest]:
+        """Return the members that may run pods on some cluster, since most of a group's never do."""
+        return [
+            item for item in group.members if item in group.variants or item in group.last_variants or requests(item)
+        ]
+
     def on(cluster: str) -> Resources:
-        members = {member: group for group in plan.groups_on[cluster] for member in group.members}
-        copies = {member: group.render(member, cluster) for member, group in members.items()}
+        copies = {
+            member: group.render(member, cluster) for group in plan.groups_on[cluster] for member in with_pods(group)
+        }
         for group in (staying or {}).get(cluster, ()):
-            for member in group.members:
+            for member in with_pods(group):
                 last = group.last_variants.get(member, {}).get(cluster)
                 copies.setdefault(member, last or group.render(member, cluster))
         return add(*(requests(variant.manifest) for variants in copies.values() for variant in variants))

@@ -20,12 +20,13 @@ class _Holders:
 
     def __init__(self, names: Mapping[str, str], labels: Mapping[str, Labels]) -> None:
         self._names, self._labels, self.index = names, labels, LabelIndex(labels)
+        self._clusters = set(labels)
         self._values: dict[str, dict[str, str]] = {}
 
     def verdicts(self, placement: Placement, path: FieldPath, asked: Set[str], failing: Set[str]) -> Iterator[Finding]:
         """Yield which `asked` clusters match a selector and, for those among `failing`, the label that they fail on."""
         selector = placement.clusters.selectors[path]
-        left, text = asked & self._labels.keys(), str(selector)
+        left, text = asked & self._clusters, str(selector)
         for requirement in selector.requirements:
             meeting = self.index.meeting(requirement)
             words = text, " does not match ", self._names, ", which has ", self._label(requirement.key)

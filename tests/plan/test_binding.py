@@ -94,6 +94,17 @@ def test_create_only_is_ored_and_holds_on_the_clusters_of_its_policy(repo, place
     assert create_only_on(repo.write(a=config_map("a"), p=placements)) == clusters
 
 
+def test_a_rendered_release_passes_create_only_on_to_its_objects(repo, helm):
+    spec = {"chart": {"spec": {"chart": "./chart"}}}
+    chart = {
+        "chart/Chart.yaml": {"apiVersion": "v2", "name": "chart", "version": "1.0.0"},
+        "chart/templates/settings.yaml": config_map("a"),
+    }
+    placements = [binding(on(1), [{"resources": ["helmreleases"], "createOnly": True}]), binding(on(2), name="q")]
+    release = obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", "app", "a", spec=spec)
+    assert create_only_on(repo.write(chart, actuator={"helm": "render"}, a=release, p=placements)) == ["wlc-1"]
+
+
 def test_it_adds_its_clusters_to_those_of_an_edge_placement_and_takes_none_away(repo):
     repo.write(a=config_map("a"), edge=edge("a", 1), p=binding(on(2)))
     assert repo.placed() == {"ConfigMap/settings": ["wlc-1", "wlc-2"]}
