@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from actuator.model import well_known
@@ -47,6 +47,7 @@ class ClusterIndex:
         version = repo.settings.kube_version
         self.by_name = {item.name: _cluster(item, locations_of[item.name], version, diagnostics) for item in targets}
         self._by_labels = LabelIndex({name: cluster.labels for name, cluster in self.by_name.items()})
+        self._all = set(self.by_name)
         self.draining = {name for name, cluster in self.by_name.items() if cluster.draining}
         # The clusters that each tenant may use, including draining ones.
         self.of_tenant = {name: self.select(item.cluster_selector) for name, item in repo.settings.tenants.items()}
@@ -61,7 +62,7 @@ class ClusterIndex:
         selectors = tuple(selector.model_dump_json() for selector in rule.selectors.values())
         key = (selectors, rule.needs_all, rule.of_locations, rule.names, rule.preference, tenant)
         if key not in self._answers:
-            self._answers[key] = self._answer(rule, self.of_tenant.get(tenant, self.by_name.keys()))
+            self._answers[key] = self._answer(rule, self.of_tenant.get(tenant, self._all))
         destinations, unmatched = self._answers[key]
         for path, selector in (list(rule.selectors.items())[number] for number in unmatched):
             holder, labels = (
@@ -75,16 +76,12 @@ class ClusterIndex:
             diagnostics.warn(placement.where, rule.names_path, problem, suggest(name, self.by_name))
         return destinations
 
-    def _answer(self, rule: ClusterRule, allowed: Set[str]) -> tuple[Destinations, list[int]]:
+    def _answer(self, rule: ClusterRule, allowed: set[str]) -> tuple[Destinations, list[int]]:
         """Return a rule's destinations, and the numbers of its selectors that match nothing."""
         index = self._locations if rule.of_locations else self._by_labels
         matches = [index.select(selector) for selector in rule.selectors.values()]
         reached = list(map(self._at_locations, matches)) if rule.of_locations else matches
-        selected = (
-            set(allowed).intersection(*reached)
-            if rule.needs_all
-            else {name for names in reached for name in names if name in allowed}
-        )
+        selected = allowed.intersection(*reached) if rule.needs_all else allowed & set().union(*reached)
         if rule.names is not None:
             selected &= set(rule.names)
         locations = frozenset[str]().union(*matches) if rule.of_locations else None
@@ -105,7 +102,7 @@ class ClusterIndex:
         return self._at_locations(self._locations.select(selector)) if rule.of_locations else self.select(selector)
 
     def _at_locations(self, locations: Iterable[str]) -> set[str]:
-        return set().union(*(self._clusters_at[name] for name in locations))
+        return set().union(*map(self._clusters_at.__getitem__, locations))
 
     def select(self, selector: Selector) -> set[str]:
         """Return the names of the matching clusters, including draining ones."""

@@ -56,7 +56,7 @@ def apply_decision(
     if selection.spread and selection.spread.divides and selection.group.clusters:
         return _with_decided_split(selection, selection.spread, decision, diagnostics)
     if selection.spread or not (decision or selection.group.candidates):
-        return replace(selection, group=replace(selection.group, decision=decision))
+        return replace(selection, group=replace(selection.group, decision=decision)) if decision else selection
     group = _decided(replace(selection.group, decision=decision), clusters)
     if group.targeting and group.targeting.copies and group.clusters:
         _check_copies(group, group.targeting, clusters, diagnostics)
