@@ -135,7 +135,7 @@ class Remark(NamedTuple):
     if_passed_over: bool = False  # only of the candidates that a Decision did not choose
 
 
-class Refusal(NamedTuple):
+class RefusedAnnotation(NamedTuple):
     """An annotation that a selected object must not have, because it would not do what it does upstream."""
 
     key: str
@@ -159,7 +159,7 @@ class Placement:
     priority: float | None = None
     objects_path: FieldPath = ("spec",)  # the field to narrow after a tie
     cluster_scoped_path: FieldPath = ()  # a field that is only for objects outside namespaces, which no tenant has
-    refusals: tuple[Refusal, ...] = ()
+    refusals: tuple[RefusedAnnotation, ...] = ()
 
     clusters: ClusterRule = field(default_factory=ClusterRule)
     grouping: Grouping = Grouping.MERGED

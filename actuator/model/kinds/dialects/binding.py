@@ -11,13 +11,21 @@ from pydantic import Field, StrictBool
 
 from actuator.model import well_known
 from actuator.model.errors import Diagnostics
-from actuator.model.kinds.placement import ClusterRule, Grouping, ObjectRule, Placement, PlacementCause, Policy, Refusal
+from actuator.model.kinds.placement import (
+    ClusterRule,
+    Grouping,
+    ObjectRule,
+    Placement,
+    PlacementCause,
+    Policy,
+    RefusedAnnotation,
+)
 from actuator.model.selectors import Selector
 from actuator.model.spec import Spec
 
 _CLUSTERS = ("spec", "clusterSelectors")
 _USE_STATUS = "remove it; actuator status shows the health of every copy"
-_TEMPLATES = Refusal(
+_TEMPLATES = RefusedAnnotation(
     "control.kubestellar.io/expand-templates",
     "true",
     "Go templates are not expanded here, so clusters would get them as they are written",
