@@ -5,14 +5,16 @@ from dataclasses import replace
 from tests.simulation.desired import CLUSTERS, HOOKS, KINDS, MIN_REPLICAS, App, Desired
 
 NAMESPACES = ("shop", "store", "tools")
+_MOST_APPS = 3  # each makes every reconcile cost more
 PERCENTAGES = {1: [(100,)], 2: [(50, 50), (20, 80), (70, 30), (90, 10)], 3: [(40, 30, 30), (10, 30, 60)]}
 
 
 def first_commit(random):
     """Return a few apps. Those of some runs are plain, since a feature can hide a fault by making things wait."""
-    identities, richness = random.sample(list(KINDS), random.randint(1, 3)), random.choice((0, 0.3, 0.6))
+    identities = random.sample(list(KINDS), random.choice((1, 1, 2, 2, _MOST_APPS)))
+    richness = random.choice((0, 0.25, 0.5))
     desired = Desired({identity: _new_app(random, identity, identity, richness) for identity in identities})
-    for _ in identities:
+    for _ in identities[1:]:
         if random.random() < richness:
             desired = depend(random, [desired])
     return waves(random, [desired]) if random.random() < 0.4 else desired
@@ -160,7 +162,7 @@ def every_image(random, history):
 
 def add(random, history):
     absent = [identity for identity in KINDS if identity not in history[-1].apps]
-    if not absent:
+    if len(history[-1].apps) == _MOST_APPS:
         return history[-1]
     identity = random.choice(absent)
     return _with(history[-1], _new_app(random, identity, f"{identity}-{len(history)}", 0.2))

@@ -116,9 +116,10 @@ class Process:
         except Exception as error:
             world.fail(error)
             raise
-        if not self._dry_run and not self.is_killed:
+        world.counts["reconcile"] += not self._dry_run
+        is_second_writer = world.services and self not in world.services.values()
+        if not (self._dry_run or self.is_killed or is_second_writer):
             world.results[name], world.read_at[name] = result, version
-            world.counts["reconcile"] += 1
         return result
 
     def connect(self, cluster):

@@ -35,7 +35,7 @@ def play(seed, only=()):
     kinds = [names[(2 * seed + number) % len(names)] for number in (0, 1)]  # so that a few seeds in a row play them all
     kinds += random.sample(names, random.randint(0, 8))
     faults = [fault for fault in FAULTS if random.random() < 0.35]
-    command = random.choice(("sync", "sync", "run", "run", "run in shards"))
+    command = random.choice(("sync", "sync", "sync", "run", "run", "run in shards"))
     command = next((name for name in only if name in COMMANDS), command)
     if any(name not in COMMANDS for name in only):
         kinds = [name for name in only if name in commits.COMMITS] or kinds
@@ -59,7 +59,7 @@ class Run:
                 break
         world.faults = self._faults
         events = (self._reconcile, world.tick, self._commit, self._fault, world.approve, self._change_load, self._check)
-        for event in self._random.choices(events, (44, 29, 9, 11, 3, 2, 2), k=STEPS):
+        for event in self._random.choices(events, (44, 30, 8, 11, 3, 2, 2), k=STEPS):
             world.counts["step"] += 1
             event()
             world.pass_time(self._random.choice(_PAUSES))
