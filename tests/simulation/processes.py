@@ -27,7 +27,7 @@ from tests.simulation.desired import CLUSTERS
 from tests.simulation.oracle import Violation, Write
 from tests.simulation.repo import RendererWithoutHelm, commit_id, commit_number
 
-WRITES = ("apply", "delete", "inventory", "Lease")
+CRASH_CHANCES = {"apply": 0.08, "delete": 0.2, "inventory": 0.05, "Lease": 0.05}  # before each such write
 POLL_SECONDS = 5  # the longest that `run` leaves a wait or an error alone
 _LEASE_SECONDS = 3
 _NEVER = 10**6  # seconds until a sweep, which would hide what the incremental path has missed
@@ -80,7 +80,6 @@ class Process:
 
     def __init__(self, world, command, clusters, retry, dry_run=False):
         self.name, self.clusters = f"{command}-{next(world.process_numbers)}", clusters
-        self.crash_before = None  # one of WRITES, and how many such writes it gets through first
         self.is_killed = False
         self.results = {}  # the last, by cluster
         self._world, self._dry_run = world, dry_run
@@ -134,7 +133,9 @@ class Process:
         """Carry out a write under the oracle's eyes, unless a fault strikes. Return the API server's answer."""
         world, is_own = self._world, SYSTEM_NAMESPACE in (key.namespace, key.name)
         assert not self._dry_run, f"a dry run would {verb} {key}"
-        self._crash_if_due("inventory" if key == INVENTORY else "Lease" if is_own else verb.replace("patch", "apply"))
+        kind = "inventory" if key == INVENTORY else "Lease" if is_own else verb.replace("patch", "apply")
+        if world.strikes("crash", CRASH_CHANCES[kind], self.name, cluster.name, key):
+            self._crash(kind)
         if not is_own and cluster.rejected == (verb, key.kind):
             world.note("rejected write", f"  {cluster.name} refuses to {verb} {key}")
             raise Refusal(403, "an admission policy denied the request")
@@ -154,13 +155,9 @@ class Process:
             raise aiohttp.ServerDisconnectedError
         return answer
 
-    def _crash_if_due(self, write):
-        if not self.crash_before or self.crash_before[0] != write or "crash" not in self._world.faults:
-            return
-        if passes := self.crash_before[1]:
-            self.crash_before = write, passes - 1
-            return
-        self._world.note(f"crash before {write}", f"  {self.name} crashes")
+    def _crash(self, kind_of_write):
+        """End the process at once: not even its Lease is released."""
+        self._world.note(f"crash before {kind_of_write}", f"  {self.name} crashes")
         self.is_killed = True
         self.task.cancel()
         raise Failure("the process has ended")

@@ -10,7 +10,7 @@ from tests.simulation import commits
 from tests.simulation.cluster import INVENTORY, SYSTEM_NAMESPACE, WORKLOADS
 from tests.simulation.desired import CLUSTERS
 from tests.simulation.oracle import Violation
-from tests.simulation.processes import POLL_SECONDS, WRITES, Sync
+from tests.simulation.processes import POLL_SECONDS, Sync
 from tests.simulation.world import World
 
 STEPS = 100  # random events in a run
@@ -83,19 +83,17 @@ class Run:
             shard = random.choice(list(world.services))
             if lags:
                 world.counts["lagging reconciler"] += world.services[shard].commit != tip
-                return
-            process, chance_of_crash = world.fetch(shard), 0.3
+            else:
+                world.fetch(shard)
         else:
             commit = max(tip - random.randint(1, 2), 0) if lags else tip
             clusters = random.sample(CLUSTERS, random.choice((1, 1, 1, 1, 2)))
             if all(map(world.is_settled, clusters)) and random.random() < 0.8:
                 return  # a sync with nothing to do costs as much as any, and seldom shows a fault
-            process, chance_of_crash = Sync(world, clusters, commit), 0.7
+            process = Sync(world, clusters, commit)
             world.counts["second writer"] += bool(world.services)
             if lags:
                 world.note("lagging reconciler", f"{process.name} sees only commit {commit}")
-        if self._strikes("crash", chance_of_crash):
-            process.crash_before = random.choice((*WRITES, "delete")), random.choice((0, 0, 1, 2, 4))
 
     def _check(self):
         if services := [service for service in self._world.services.values() if not service.is_killed]:

@@ -5,17 +5,17 @@ from collections import Counter
 from tests.conftest import REAL_ENVIRONMENT
 from tests.simulation.commits import COMMITS
 from tests.simulation.desired import KINDS
-from tests.simulation.processes import WRITES
+from tests.simulation.processes import CRASH_CHANCES
 from tests.simulation.run import COMMANDS, FAULTS, STEPS, play
 
-TOTAL_STEPS = int(REAL_ENVIRONMENT.get("ACTUATOR_SIMULATION_STEPS", "2000"))
+TOTAL_STEPS = int(REAL_ENVIRONMENT.get("ACTUATOR_SIMULATION_STEPS", "2500"))
 FIRST_SEED = int(REAL_ENVIRONMENT.get("ACTUATOR_SIMULATION_SEED", "1"))
 
 EXERCISED = {
     *COMMANDS,
     *COMMITS,
     *(fault for fault in FAULTS if fault != "crash"),
-    *(f"crash before {write}" for write in WRITES),
+    *(f"crash before {write}" for write in CRASH_CHANCES),
     *(f"deletion of {identity}" for identity in KINDS),
     *(f"deletion of a {kind}" for kind in ("ConfigMap", "ServiceAccount", "Job")),
     *("deletion that needs a finalizer", "approved deletion", "autoscaling", "lower count", "fresh decision"),
