@@ -25,10 +25,8 @@ from actuator.source.builders.helm_cache import RenderCache
 from actuator.source.checkout import Checkout
 from actuator.source.git import GitFailure
 from actuator.source.git.commit_tree import before_and_after
-from actuator.source.git.repository import Git
 from actuator.source.git.signatures import Keys, Unverified
 from actuator.source.load import Loader
-from actuator.source.load.changed_files import changed_files
 from actuator.source.load.documents import Contents
 from actuator.source.load.releases import TreeRenderer
 from actuator.source.tree import Tree
@@ -114,8 +112,6 @@ class Snapshots:
         git = self.checkout.git
         try:
             edits = git.edits_between(earlier, commit)
-            if edits is None and isinstance(git, Git):  # only a repository on disk has tree objects to compare
-                edits = changed_files(git, earlier, commit)
             if edits is None or len(edits) > _MOST_EDITS:
                 return None
             before, after = before_and_after(git, self.checkout.root, edits)

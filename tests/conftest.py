@@ -45,17 +45,11 @@ fsync = none
 SERVERS = {"clusters", "control_plane", "many", "gitea", "browser"}
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "quick: part of `make test`, although it needs a server")
-
-
 def pytest_collection_modifyitems(items):
     """Marks as slow every test that needs one of the SERVERS, unless the test is marked as quick."""
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         fixtures = set(item.fixturenames).difference(parameters)  # pytest lists parameters among the fixtures
-        if parameters.get("forge") == "gitea":  # the forge fixture asks for Gitea only once the test runs
-            fixtures.add("gitea")
         if "clusters" in fixtures:
             item.add_marker(pytest.mark.clusters)
         if fixtures & SERVERS and not item.get_closest_marker("quick"):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+ABSENT = ""  # in an Edit, the object id of a file that is added or removed
+
 
 class Edit(NamedTuple):
     """The object ids of a file, before and after it was edited."""

@@ -1,4 +1,4 @@
-"""What the planner asks of whoever renders charts, and what it gets back. `kinds/flux.py` has the HelmRelease."""
+"""What the planner asks of whoever renders charts, and what it gets back. `plan/flux.py` has the HelmRelease."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -55,13 +55,10 @@ MANIFEST_ANNOTATIONS: dict[str, tuple[str, ...]] = {
     IGNORE: (),
     **dict.fromkeys((PRUNE, RECREATE, STATEFUL), _BOOLEAN),
 }
-_TARGETING: dict[str, tuple[str, ...]] = {DIVIDE: ("capacity",), PICK: (), SPREAD_BY: ()}
 ANNOTATIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "SyncTarget": dict.fromkeys((CONTEXT, COST, DRAINING, KUBE_VERSION, NODE_SHAPES, PAUSED, WAVE), ()),
     "Location": {},
     "HelmRelease": {API_VERSIONS: (), **MANIFEST_ANNOTATIONS},
-    "EdgePlacement": _TARGETING,
-    "SchedulePolicy": {PRIORITY: (), **_TARGETING},
 }
 
 

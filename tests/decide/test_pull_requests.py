@@ -61,7 +61,7 @@ class Faked:
         self.server.comments.append({"id": len(self.server.comments) + 1, "pull": number, "body": "looks fine"})
 
 
-@pytest.fixture(params=["gitea", "github", "gitlab"])
+@pytest.fixture(params=[pytest.param("gitea", marks=pytest.mark.slow), "github", "gitlab"])
 def forge(request, repo, tmp_path, monkeypatch):
     with_groups(repo.write(fleet=sized_fleet(2, 4, 1)), g=(3, 1)).commit()
     (tmp_path / "token").touch()
@@ -160,7 +160,7 @@ def test_a_long_name_still_makes_a_title(forge, repo):
     assert "Opened" in run(forge)
 
 
-@pytest.mark.parametrize("forge", ["gitea"], indirect=True)
+@pytest.mark.parametrize("forge", [pytest.param("gitea", marks=pytest.mark.slow)], indirect=True)
 def test_a_renamed_repo_is_named(forge):
     forge.project.call("PATCH", "", {"name": f"{forge.project.name}-renamed"})
     assert re.search(r"gave 30\d: \S+-renamed/pulls.*the repo may have moved", run(forge, status=1))

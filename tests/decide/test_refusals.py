@@ -11,11 +11,11 @@ from actuator.brains import BUILT_IN
 from actuator.brains.observation import declared_observation
 from actuator.cluster.api import Api
 from actuator.cluster.capacity import read_capacity
+from actuator.cluster.inventory.encoding import decode
 from actuator.cluster.kubeconfig import Kubeconfig
 from actuator.decide.propose import BrainRequest, propose
 from actuator.model import well_known
 from actuator.model.capacity import Refusal, Running
-from actuator.model.inventory import Inventory
 from actuator.model.problem import Tuning
 from actuator.snapshot import Snapshots
 from actuator.source.checkout import LocalCheckout
@@ -28,7 +28,7 @@ def refusals(clusters, owner):
     async def read():
         api = Api(Kubeconfig(str(clusters.kubeconfig)).context(["wlc-1"]))
         try:
-            return await read_capacity(api, Inventory.decode(json.dumps(clusters[1].inventory(owner)).encode()))
+            return await read_capacity(api, decode(json.dumps(clusters[1].inventory(owner)).encode()))
         finally:
             await api.close()
 

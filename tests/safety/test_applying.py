@@ -11,8 +11,9 @@ from actuator.cluster.api import Api
 from actuator.cluster.inventory import read_inventory, write_inventory
 from actuator.cluster.kubeconfig import Kubeconfig
 from actuator.model.catalog import IS_NAMESPACED
+from actuator.model.entry import Applied, Entry
 from actuator.model.errors import Failure
-from actuator.model.inventory import Entry, Inventory
+from actuator.model.inventory import Inventory
 from actuator.model.objects import ObjectId, digest
 from tests.support.clusters import eventually
 from tests.support.files import autoscaler, claim, config_map, crd, deployment, edge, everything, fleet, job, obj
@@ -224,8 +225,8 @@ def test_a_broken_api_group_keeps_its_entries_and_stops_nothing_else(live_repo, 
 def test_an_inventory_holds_50000_objects_and_admits_no_stale_write(live_repo, clusters, ns):
     def entry(number):
         key = ObjectId("apps", "Deployment", f"team-{number // 50}", f"service-{digest(number)}")
-        hashes = {"applied_hash": digest([number]), "managed_fields_hash": digest([[number]])}
-        return key, Entry(key, "apps/v1", key, (f"group-{number // 50}",), uid=str(uuid.uuid4()), **hashes)
+        applied = Applied(str(uuid.uuid4()), digest([number]), digest([[number]]))
+        return key, Entry(key, "apps/v1", key, (f"group-{number // 50}",), applied=applied)
 
     async def store():
         api = Api(Kubeconfig(str(clusters.kubeconfig)).context(["wlc-1"]), timeout=60)

@@ -116,7 +116,7 @@ def test_several_syncs_at_once_apply_each_object_once(live_repo, proxy, clusters
     rivals = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3)]
     assert [rival.wait() for rival in rivals] == [0, 0, 0]
     assert sum("/map-" in request.path for request in proxy.writes) == 100
-    assert [bool(entry.get("uid")) for entry in clusters[1].inventory(ns)["entries"]] == [True] * 100
+    assert [bool(entry["applied"].get("uid")) for entry in clusters[1].inventory(ns)["entries"]] == [True] * 100
 
 
 def test_a_writer_that_loses_the_lease_stops_writing(live_repo, proxy, clusters, ns):

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from actuator.model.entry import Applied, Entry
 from actuator.model.errors import Failure
-from actuator.model.inventory import Entry, Inventory
+from actuator.model.inventory import Inventory
 from actuator.model.objects import ObjectId, digest
 from tests.support.inventories import store_inventory, stored_inventory
 from tests.support.proxy import LOSE_ANSWER
@@ -16,12 +17,12 @@ SMALL_BYTES = 2000
 
 def inventory(owner, count, commit="c", group="edge/all#1"):
     keys = [ObjectId("apps", "Deployment", f"team-{n // 50}", f"service-{digest(n)}") for n in range(count)]
-    entries = {key: Entry(key, "apps/v1", key, (group,), uid=digest(key)) for key in keys}
+    entries = {key: Entry(key, "apps/v1", key, (group,), applied=Applied(digest(key))) for key in keys}
     return Inventory(owner, "wlc-1", commit * 40, entries)
 
 
 def edited(old, count):
-    entries = {key: old.entries[key]._replace(applied_hash=uuid.uuid4().hex) for key in list(old.entries)[:count]}
+    entries = {key: old.entries[key].with_applied(hash=uuid.uuid4().hex) for key in list(old.entries)[:count]}
     return replace(old, entries={**old.entries, **entries})
 
 

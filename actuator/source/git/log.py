@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from actuator.model.commit import Commit, Edits
+from actuator.model.commit import ABSENT, Commit, Edits
 from actuator.source.git.command import run
 from actuator.source.git.repository import BOT_EMAIL, Git, parse_edits
 
@@ -37,7 +37,8 @@ def _commits(tokens: list[str]) -> Iterator[Commit]:
         position = start = position + _FIELD_COUNT
         while position < len(tokens) and tokens[position].lstrip("\n").startswith(":"):
             position += 2
-        yield _commit(fields, parse_edits(tokens[start:position]))
+        edits = parse_edits(tokens[start:position])
+        yield _commit(fields, None if edits and any(ABSENT in edit for edit in edits.values()) else edits)
 
 
 def _commit(fields: list[str], edited: Edits | None) -> Commit:

@@ -10,7 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from actuator.model.commit import Edit, Edits
+from actuator.model.commit import ABSENT, Edit, Edits
 from actuator.model.errors import Failure
 from actuator.source.git import GitFailure
 from actuator.source.git.command import ask, client, gitpython, run, run_for_bytes
@@ -21,7 +21,7 @@ T = TypeVar("T")
 _SMALL_BYTES = 2**20
 _OLDEST_GIT_THAT_MERGES = (2, 38)  # without a working tree
 _COMMIT_ID = re.compile("[0-9a-f]{40}")
-_EDITED_FILE = re.compile(r"\n?:100\d+ 100\d+ (\w+) (\w+) M")
+_CHANGED_FILE = re.compile(r"\n?:(?:100\d+|0+) (?:100\d+|0+) (\w+) (\w+) [AMD]")
 _TYPES = {0o04: Type.FOLDER, 0o10: Type.FILE, 0o12: Type.LINK, 0o16: Type.SUBMODULE}
 # Always the committer, so that a commit of ours can be told from one that a person has amended.
 BOT_EMAIL = "actuator@localhost"
@@ -46,13 +46,13 @@ class TreeEntries(NamedTuple):
 
 
 def parse_edits(tokens: Sequence[str]) -> Edits | None:
-    """Parse git's raw diff, a summary and a path for each file. None unless it only edits regular files."""
+    """Parse git's raw diff, a summary and a path for each file. None unless all are regular files."""
     edits = {}
     for summary, path in zip(tokens[::2], tokens[1::2], strict=True):
-        match = _EDITED_FILE.fullmatch(summary)
+        match = _CHANGED_FILE.fullmatch(summary)
         if match is None or "\ufffd" in path:  # a name that is not UTF-8 reads differently in a tree
             return None
-        edits[path] = Edit(*match.groups())
+        edits[path] = Edit(*(blob if blob.strip("0") else ABSENT for blob in match.groups()))
     return edits
 
 
@@ -227,7 +227,7 @@ class Git:
         return found
 
     def edits_between(self, old: str, new: str) -> Edits | None:
-        """Return the files in which two commits differ. None if any is added, removed, or not a regular file."""
+        """Return the files in which two commits differ. None if any is not a regular file."""
         text = run(self.folder, "diff-tree", "-r", "-z", "--no-renames", old, new, "--")
         return parse_edits(text.split("\0")[:-1])
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 
+from actuator.model.commit import ABSENT
 from actuator.model.errors import InvalidRepo, Position
 from actuator.model.kinds import Kind
 from actuator.model.kinds.own import Source
 from actuator.model.objects import Body, GroupKind, Manifest, defined_kind, dig
 from actuator.model.repo import Repo, repo_order
 from actuator.source import limits
-from actuator.source.load.changed_files import ABSENT
 from actuator.source.load.documents import Contents, Unscoped, scopes_of, sort_documents
 from actuator.source.load.inputs import InputFiles, read_documents, read_settings, settings_position
 from actuator.source.load.sections import read_edited

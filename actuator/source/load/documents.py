@@ -34,6 +34,7 @@ from actuator.model.words import suggest
 from actuator.source.load.server_fields import without_server_fields
 from actuator.source.load.variables import unfilled_warnings
 from actuator.source.yaml.encrypted import MOVE_TO_SECRET, sops_errors, without_idle_block
+from actuator.source.yaml.lists import is_list, list_items
 from actuator.source.yaml.parse import Document
 from actuator.source.yaml.substitute import substituted
 from actuator.source.yaml.validate import not_text, validate
@@ -155,8 +156,8 @@ def _add(contents: Contents, value: Any, where: Position, source: Source) -> Non
     elif where.file.endswith(f"/{SETTINGS_FILE}") and "kind" not in value:
         remedy = f"use --repo {where.file.rpartition('/')[0]}, or leave it out of sources"
         diagnostics.error(where, (), "its folder is a decisions repo of its own", remedy)
-    elif str(value.get("kind")).endswith("List") and "items" in value and "sops" not in value:
-        _add_items(contents, value, where, source)
+    elif is_list(value):
+        _add_items(contents, Document(value, where), source)
     elif misuses := list(sops_errors(value, where)):
         diagnostics.errors += misuses
     elif errors := list(_envelope_errors(value := _named_hook(value))):
@@ -177,19 +178,14 @@ def _named_hook(body: Body) -> Body:
     return without(put(body, ("metadata", "name"), prefix.rstrip("-.")), "metadata", "generateName")
 
 
-def _add_items(contents: Contents, value: Body, where: Position, source: Source) -> None:
-    items = [] if value["items"] is None else value["items"]
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        contents.diagnostics.error(where, ("items",), "it is not a list of objects", "write each as a map")
+def _add_items(contents: Contents, listing: Document, source: Source) -> None:
+    try:
+        items = list_items(listing)
+    except InvalidRepo as error:
+        contents.diagnostics.errors += error.errors
         return
-    # The API leaves the kind out of the items of a typed list.
-    implied = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
-    for number, item in enumerate(items):
-        _add(contents, {**implied, **item} if implied["kind"] else item, _item(where, number), source)
-
-
-def _item(where: Position, number: int) -> Position:
-    return Position(where.file, where.at("items", number).line, lambda path: where.at("items", number, *path).line)
+    for value, where in items:
+        _add(contents, value, where, source)
 
 
 def _envelope_errors(body: Body) -> Iterable[tuple[FieldPath, str, str]]:
