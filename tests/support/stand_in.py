@@ -206,7 +206,7 @@ async def _answer(request, clusters):
     if plural not in _TYPES:
         raise Refusal(404, "NotFound")
     if names or request.method == "POST":
-        body = json.loads(await request.read() or "{}")
+        body = json.loads(await request.content.read() or "{}")  # request.read() refuses a large inventory
         key = namespace, names[0] if names else body["metadata"]["name"]
         return _on_one_object(request, cluster, plural, key, body)
     view = _view(request, namespace)
