@@ -13,6 +13,7 @@ from actuator.cluster.watching import WatchingReader
 from actuator.model.report import Report
 from actuator.service.worker import Worker
 from actuator.snapshot import Snapshots
+from actuator.source.tree import Tree
 from actuator.steps import Inputs
 from actuator.steps.report import make_report
 from actuator.steps.waves import WaveGate
@@ -76,9 +77,14 @@ def impersonate_nobody(patch):
     patch.setattr(Api, "request", lambda *arguments, **options: request(*arguments[:7], **options | {"user": ""}))
 
 
-def forget_frozen_tenants(patch):
+def planning_with(**fields):
     plan = Snapshots.plan
-    patch.setattr(Snapshots, "plan", lambda *arguments: replace(plan(*arguments), frozen_tenants={}))
+    return lambda patch: patch.setattr(Snapshots, "plan", lambda *arguments: replace(plan(*arguments), **fields))
+
+
+def misreading(word, other):
+    read = Tree.read
+    return lambda patch: patch.setattr(Tree, "read", lambda *arguments: read(*arguments).replace(word, other))
 
 
 def ignore_pause_annotations(patch):
@@ -123,6 +129,14 @@ def update_a_paused_object(world):
 
 def depend_on_what_fails(world):
     world.play(replace(DATABASE, tag="v0-bad"), replace(WEB, depends_on="stateful"))
+
+
+def remove_both_while_the_dependent_waits(world):
+    dependent = replace(WEB, depends_on="custom", hooks=("pre-delete",), failing_hook="pre-delete")
+    dependency = App("custom", "base", "tools", 2, "Duplicate", ("east",))
+    world.play(dependency)
+    world.play(dependency, dependent)
+    world.play()
 
 
 def edit_by_hand(world):
@@ -199,6 +213,21 @@ CASES = {
         "leaves after its pre-delete hook",
         commits(replace(WEB, hooks=("pre-delete",), is_release=True), None),
     ),
+    "a delete hook is taken for a pre hook": Case(
+        misreading(b"PreDelete", b"PreSync"),
+        "runs a delete hook only on leaving",
+        commits(replace(WEB, hooks=("pre-delete",))),
+        ("sync", "hooks"),
+    ),
+    "a post-delete hook is taken for a pre-delete hook": Case(
+        misreading(b"PostDelete", b"PreDelete"),
+        "runs a post-delete hook last",
+        commits(replace(WEB, hooks=("post-delete",)), None),
+        ("sync", "hooks", "move away"),
+    ),
+    "dependsOn is not planned": Case(
+        planning_with(order={}), "leaves after its dependents", remove_both_while_the_dependent_waits
+    ),
     "no object is paused": Case(
         answering(Inputs, "pause", None),
         "respects a pause",
@@ -209,7 +238,7 @@ CASES = {
         ignore_pause_annotations, "respects a pause", commits(WEB, paused=frozenset(["east"])), ("sync", "pause")
     ),
     "no tenant is frozen": Case(
-        forget_frozen_tenants,
+        planning_with(frozen_tenants={}),
         "leaves a frozen tenant alone",
         commits(TENANT, replace(TENANT, is_frozen=True)),
         ("sync", "frozen tenant"),

@@ -28,6 +28,8 @@ _PROMISES = (
     order.runs_a_hook_once_for_each_change,
     order.runs_a_delete_hook_only_on_leaving,
     order.leaves_after_its_pre_delete_hook,
+    order.runs_a_post_delete_hook_last,
+    order.leaves_after_its_dependents,
 )
 
 

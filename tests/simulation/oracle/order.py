@@ -151,3 +151,31 @@ def leaves_after_its_pre_delete_hook(facts, write):
     facts.judged["deletion after a pre-delete hook"] += 1
     if not any((name, hook, app.image) in facts.succeeded for app in apps):
         raise Violation("leaves after its pre-delete hook", f"{write.key} went before {hook} succeeded")
+
+
+def runs_a_post_delete_hook_last(facts, write):
+    if _started_hook(write) == "post-delete":
+        name = write.new["metadata"]["labels"]["app"]
+        if left := [key for key in write.cluster.pods if key[2:] == (write.key.namespace, name)]:
+            raise Violation("runs a post-delete hook last", f"{write.key} started, and {left[0]} is still there")
+
+
+def leaves_after_its_dependents(facts, write):
+    """It holds where both leave the cluster, and git had them there together ever since the dependent's last apply."""
+    if write.key.kind not in WORKLOADS or write.new:
+        return
+    cluster, desired = write.cluster, facts.history[write.commit]
+    for key in cluster.pods:
+        identity = identity_of(cluster.objects[key])
+        stays = identity in desired.apps and cluster.name in (desired.shares(identity) or [cluster.name])
+        if stays or (cluster.name, key) in facts.forgotten:
+            continue
+        since = facts.history[facts.applied_at[cluster.name, key] : write.commit + 1]
+        placing = [each for each in since if each.places(identity, cluster.name, key)]
+        if placing and all(_depends_here(each, identity, write) for each in placing):
+            raise Violation("leaves after its dependents", f"{write.key} went before {key}")
+
+
+def _depends_here(desired, identity, write):
+    dependency = desired.dependency(identity)
+    return dependency is not None and desired.places(dependency.identity, write.cluster.name, write.key)
