@@ -100,7 +100,7 @@ def test_killing_the_writing_replica_hands_over_with_nothing_lost(live_repo, pro
         item["metadata"]["uid"] for item in clusters[1].list("configmaps", ns) if "map-" in item["metadata"]["name"]
     }
     assert len(uids) == 200
-    assert {entry["uid"] for entry in clusters[1].inventory(ns)["entries"]} == uids
+    assert {entry["applied"]["uid"] for entry in clusters[1].inventory(ns)["entries"]} == uids
 
 
 def slow_app(ns, **more):
