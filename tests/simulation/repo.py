@@ -157,7 +157,7 @@ class _Git:
         return files(self._history[commit_number(commit)])
 
     def has_commit(self, commit):
-        return bool(commit) and commit_number(commit) < len(self._history)
+        return commit in map(commit_id, range(len(self._history)))
 
     def is_ancestor(self, older, newer):
         return self.has_commit(older) and self.has_commit(newer) and older <= newer
