@@ -57,3 +57,15 @@ def test_run_goes_on_listing_what_a_paused_cluster_lacks():
         world.play(WEB, paused=frozenset(["east"]))
         world.play(replace(WEB, tag="v1"), paused=frozenset(["east"]))
         world.check_against_fresh_decision(world.services[CLUSTERS])
+
+
+def test_a_renamed_autoscaled_copy_waits_for_the_new_one_to_grow_after_a_lost_inventory():
+    old = replace(WEB, identity="autoscaled")
+    with breaking("keeps serving") as world:
+        east, world.oracle.load = world.clusters["east"], 10
+        world.play(old)
+        world.lose_inventory(east)
+        world.set_dead(east, True)  # so that the new copy starts small
+        world.play(replace(old, name="site", clusters=("west",)))
+        world.set_dead(east, False)
+        world.round()

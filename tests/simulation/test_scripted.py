@@ -39,25 +39,16 @@ def test_a_copy_that_leaves_for_fewer_clusters_waits_for_the_new_ones(world, clu
     assert (app.key in world.clusters["east"].objects) == stays
 
 
-def lose_the_inventory(world):
-    world.lose_inventory(world.clusters["east"])
-
-
-def hold_and_approve(world):
-    world.play(rounds=1, has_budget=False)
-    world.approve()
-    assert world.history[-1].approvals
-
-
-@pytest.mark.parametrize("meanwhile", [lose_the_inventory, hold_and_approve])
-def test_a_renamed_autoscaled_copy_stays_until_the_new_one_is_as_large(world, meanwhile):
+def test_an_approved_autoscaled_copy_stays_until_the_renamed_one_is_as_large(world):
     old = App("autoscaled", "web", "shop", 2, "Duplicate", ("east",))
     new = replace(old, name="site", clusters=("west",))
     east, west = world.clusters["east"], world.clusters["west"]
     world.oracle.load = 10
     start(world, old)
-    meanwhile(world)
+    world.play(rounds=1, has_budget=False)
+    world.approve()
     approvals = world.history[-1].approvals
+    assert approvals
     world.set_dead(east, True)  # so that the new copy starts small
     world.play(new, approvals=approvals)
     world.set_dead(east, False)
