@@ -44,8 +44,7 @@ def files(desired):
         found |= _files_of_app(app)
     if desired.approvals:
         deletions = [
-            {"target": name, "uid": uid, "heldSince": commit_id(number)}
-            for name, uid, number in sorted(desired.approvals)
+            {"target": name, "uid": uid, "heldSince": commit} for name, uid, commit in sorted(desired.approvals)
         ]
         approval = obj("actuator.dev/v1alpha1", "Approval", "all", spec={"deletions": deletions})
         found["decisions/approval.json"] = _text([approval])

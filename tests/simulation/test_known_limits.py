@@ -69,3 +69,11 @@ def test_a_renamed_autoscaled_copy_waits_for_the_new_one_to_grow_after_a_lost_in
         world.play(replace(old, name="site", clusters=("west",)))
         world.set_dead(east, False)
         world.round()
+
+
+def test_a_failing_app_that_comes_back_does_not_pass_for_healthy():
+    bad = replace(WEB, has_sync_waves=True, tag="v1-bad")
+    with breaking("keeps the order of sync waves") as world:
+        world.play(bad)
+        world.play(replace(bad, clusters=("west",)))
+        world.play(bad)

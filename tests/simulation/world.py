@@ -12,7 +12,7 @@ from tests.simulation.cluster import INVENTORY, Cluster
 from tests.simulation.desired import CLUSTERS, KINDS, Desired, Key
 from tests.simulation.oracle import Oracle, Violation
 from tests.simulation.processes import POLL_SECONDS, Service, Sync, simulated
-from tests.simulation.repo import MemoryCheckout, commit_number
+from tests.simulation.repo import MemoryCheckout
 from tests.simulation.virtual_time import VirtualLoop
 
 
@@ -107,7 +107,7 @@ class World:
         """Approve what is held. An approval that ends a wait would be a person's word that nothing replaces it."""
         desired = self.history[-1]
         held = {
-            (name, notice.uid, commit_number(notice.held_since))
+            (name, notice.uid, notice.held_since)
             for name in CLUSTERS
             for notice in self.notices(name)
             if notice.action is Action.HOLD and notice.held_since

@@ -61,13 +61,27 @@ def keeps_the_order_of_sync_waves(facts, write):
         if write.old and write.old["data"]["key"] == image:
             return
         facts.judged["change in a later sync wave"] += 1
-        if not _has_served(facts, write.cluster, image):
+        if not _has_served(facts, write, image):
             raise Violation("keeps the order of sync waves", f"{write.key} changed before {image} ran")
 
 
-def _has_served(facts, cluster, image):
+def _has_served(facts, write, image):
     """Return whether a cluster has run an image, or has had it with a share of no replicas."""
-    return (cluster.name, image) in facts.has_run or (cluster.name, image) in facts.has_rolled_out
+    name = write.cluster.name
+    if (name, image) in facts.has_run or (name, image) in facts.has_rolled_out:
+        return True
+    return facts.allows_known_limits and _has_come_back(facts, write, image)
+
+
+def _has_come_back(facts, write, image):
+    """Return whether git has taken the workload with that image off the cluster since its last apply."""
+    cluster = write.cluster
+    return any(
+        not each.places(identity_of(cluster.objects[key]), cluster.name, key)
+        for key in cluster.pods
+        if image_of(cluster.objects[key]["spec"]["template"]) == image
+        for each in facts.history[facts.applied_at[cluster.name, key] : write.commit]
+    )
 
 
 def starts_after_its_dependency(facts, write):
@@ -77,7 +91,7 @@ def starts_after_its_dependency(facts, write):
     dependency = desired.dependency(app.identity)
     if dependency and not dependency.is_frozen and write.cluster.name in desired.shares(dependency.identity):
         facts.judged["start of a dependent"] += 1
-        if not _has_served(facts, write.cluster, dependency.image):
+        if not _has_served(facts, write, dependency.image):
             raise Violation("starts after its dependency", f"{app.image} came before {dependency.image} ran")
 
 
@@ -98,7 +112,7 @@ def starts_after_its_pre_hook(facts, write):
 def runs_a_post_hook_after_the_rollout(facts, write):
     if _started_hook(write) == "post":
         facts.judged["post hook"] += 1
-        if not _has_served(facts, write.cluster, image := image_of(write.new["spec"]["template"])):
+        if not _has_served(facts, write, image := image_of(write.new["spec"]["template"])):
             raise Violation("runs a post hook after the rollout", f"{write.key} started before {image} ran")
 
 
@@ -178,4 +192,6 @@ def leaves_after_its_dependents(facts, write):
 
 def _depends_here(desired, identity, write):
     dependency = desired.dependency(identity)
-    return dependency is not None and desired.places(dependency.identity, write.cluster.name, write.key)
+    if dependency is None or dependency.is_frozen:  # no app waits for a frozen tenant's
+        return False
+    return desired.places(dependency.identity, write.cluster.name, write.key)
