@@ -77,3 +77,12 @@ def test_a_failing_app_that_comes_back_does_not_pass_for_healthy():
         world.play(bad)
         world.play(replace(bad, clusters=("west",)))
         world.play(bad)
+
+
+def test_a_dependency_leaves_last_even_if_both_apps_were_pending():
+    dependency = App("custom", "base", "tools", 2, "Duplicate", ("east",))
+    dependent = replace(WEB, depends_on="custom")
+    with breaking("leaves after its dependents") as world:
+        world.play(dependency, dependent)
+        world.play(dependency, dependent, draining=frozenset(["east"]))
+        world.play(replace(dependency, clusters=("west",)), replace(dependent, clusters=("west",), tag="v1-bad"))

@@ -185,6 +185,8 @@ def leaves_after_its_dependents(facts, write):
         if stays or (cluster.name, key) in facts.forgotten:
             continue
         since = facts.history[facts.applied_at[cluster.name, key] : write.commit + 1]
+        if facts.allows_known_limits and any(identity in each.apps and not each.shares(identity) for each in since):
+            continue  # it was pending
         placing = [each for each in since if each.places(identity, cluster.name, key)]
         if placing and all(_depends_here(each, identity, write) for each in placing):
             raise Violation("leaves after its dependents", f"{write.key} went before {key}")
