@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from time import monotonic
 
@@ -15,7 +15,7 @@ from actuator.model.helm import ChartRef
 from actuator.model.kinds import Settings
 from actuator.model.objects import digest
 from actuator.model.plan import Plan
-from actuator.model.plan_diff import Signatures
+from actuator.model.plan_diff import plan_diff
 from actuator.model.repo import Repo
 from actuator.plan import charts_asked_for, make_plan
 from actuator.plan.edits import plan_after_edits, sharing_groups
@@ -64,10 +64,9 @@ class Snapshot:
     plan: Plan
     owner: str  # the name that marks this repo's objects in clusters
 
-    @cached_property
-    def signatures(self) -> Signatures:
-        """The hashes of what each cluster is to get."""
-        return Signatures(self.plan, self.owner)
+    def concerns(self, cluster: str, since: "Snapshot") -> bool:
+        """Return whether it may give anything to do to a cluster that has another snapshot."""
+        return self.owner != since.owner or plan_diff(since.plan, self.plan).concerns(cluster)
 
 
 class Snapshots:
@@ -238,9 +237,7 @@ class Snapshots:
         if self.contains(commit, snapshot.commit):
             return True
         earlier = self.earlier(commit) if self.contains(snapshot.commit, commit) else None
-        if earlier is None or cluster not in earlier.plan.clusters:
-            return False
-        return earlier.signatures.of(cluster) == snapshot.signatures.of(cluster)
+        return earlier is not None and not snapshot.concerns(cluster, since=earlier)
 
     def contains(self, commit: str, ancestor: str) -> bool:
         """Return whether a commit is or descends from another. False where either is unknown."""

@@ -15,11 +15,10 @@ import pytest
 import yaml
 
 from actuator.model.demand import pod_sets
-from actuator.model.envsubst import Substitution
 from actuator.model.errors import InvalidRepo, InvalidValue, Position
 from actuator.model.hooks import ARGO_HOOK, HELM_HOOK, HELM_WEIGHT, KNOWN_EVENTS, SYNC_WAVE, hook_of, sync_wave
 from actuator.model.ignore import parse_pattern, split_paths
-from actuator.model.plan_diff import Signatures
+from actuator.model.plan_diff import rendered
 from actuator.model.quantity import parse_quantity
 from actuator.plan import make_plan
 from actuator.plan.paths import BadPath, set_path
@@ -27,6 +26,7 @@ from actuator.source.load import Loader
 from actuator.source.tree import WorkingTree
 from actuator.source.yaml.aliases import AliasBudget
 from actuator.source.yaml.dump import dump
+from actuator.source.yaml.envsubst import Substitution
 from actuator.source.yaml.parse import decode, parse
 from tests.support import files
 from tests.support.repos import as_yaml
@@ -236,7 +236,7 @@ def test_a_repo_with_any_value_in_any_field_is_planned_or_invalid(tmp_path, plac
         with suppress(InvalidRepo):
             plan = planned(tmp_path, objects, loader)
             for name in plan.clusters:
-                Signatures(plan, "owner").of(name)
+                rendered(plan, name)
             for manifest in plan.repo.manifests:
                 pod_sets(manifest)
             valid += 1

@@ -15,7 +15,7 @@ from actuator.model.objects import SECRET, Body, Manifest, ObjectId, dig_map, wi
 from actuator.model.plan import Copy, Group, Plan
 from actuator.model.plan_diff import plan_diff
 from actuator.model.step import Action, Reason, Step
-from actuator.model.validation import Validation
+from actuator.schemas.result import Validation
 from actuator.steps import desired_copies
 from actuator.steps.simulate import Simulation
 

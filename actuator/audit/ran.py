@@ -54,7 +54,7 @@ class RanWorkload:
     last_healthy_images: tuple[str, ...] = ()  # which may have gone on serving
 
 
-class Record:
+class RanHistory:
     """The events of the repo's clusters, or of one."""
 
     def __init__(

@@ -6,10 +6,10 @@ from actuator.audit.origins import Origins
 from actuator.model.errors import Diagnostic, Position, dotted
 from actuator.model.objects import ObjectId
 from actuator.model.plan import Plan
-from actuator.model.validation import Validation
 from actuator.model.words import listing
 from actuator.schemas.cases import Case, cases, touched
 from actuator.schemas.check import Fault
+from actuator.schemas.result import Validation
 from actuator.schemas.validator import Validator
 from actuator.source.kubernetes_schemas import nearest_kubernetes
 

@@ -1,11 +1,12 @@
 """Reaches the clusters and the forge that the options name. Their libraries are slow to import, so that comes late."""
 
-import asyncio
 import math
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+import uvloop
 
 from actuator.model.errors import Failure, UsageError
 from actuator.model.plan import Plan
@@ -105,7 +106,7 @@ class Access:
                 except Failure as error:
                     note(f"The record was not written, so its events wait in the clusters: {error}", "yellow")
 
-        asyncio.run(run())
+        uvloop.run(run())  # which needs far less memory than asyncio for each TLS connection
         if refusals:
             cause = refusals[min(refusals)]
             note(f"Events were not created on {listing(sorted(refusals))}: {cause}; allow that, or pass --no-events.")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from actuator.audit.history import find_events, merge_finder, with_mergers
-from actuator.audit.ran import Record
+from actuator.audit.ran import RanHistory
 from actuator.audit.subject import Subject
 from actuator.cli.access import forge_of
 from actuator.cli.options import (
@@ -65,7 +65,7 @@ def history(
         if ((at or commit) and (since or until)) or (commit and (at or asked)):
             raise UsageError("ask about one of a period, a time with --at, or a whole commit with --commit")
         complete = merge_finder(asked_forge, with_reviews=True) if asked_forge else None
-        record = Record(snapshots, RecordRepo(status_repo), target, complete)
+        record = RanHistory(snapshots, RecordRepo(status_repo), target, complete)
         if commit:
             _show_arrivals(record, checkout.resolve(commit), output)
         elif at:
@@ -94,7 +94,7 @@ def _subject(words: list[str] | None, namespace: str | None) -> Subject | None:
 
 
 def _show_entries(
-    record: Record, subject: Subject | None, start: datetime | None, end: datetime | None, output: Format
+    record: RanHistory, subject: Subject | None, start: datetime | None, end: datetime | None, output: Format
 ) -> None:
     entries = record.entries(subject, start, end)
     if output == "json":
@@ -103,7 +103,7 @@ def _show_entries(
         (view.show_entries_csv if output == "csv" else view.show_entries)(entries)
 
 
-def _show_arrivals(record: Record, sha: str, output: Format) -> None:
+def _show_arrivals(record: RanHistory, sha: str, output: Format) -> None:
     if (commit := record.commit(sha)) is None:
         raise UsageError(f"commit {sha[:8]} is not on the branch's main line; name the merge that brought it in")
     if output == "json":
@@ -112,7 +112,7 @@ def _show_arrivals(record: Record, sha: str, output: Format) -> None:
         view.show_arrivals(commit, record.arrivals(sha), as_csv=output == "csv")
 
 
-def _show_running(record: Record, time: datetime, subject: Subject | None, output: Format) -> None:
+def _show_running(record: RanHistory, time: datetime, subject: Subject | None, output: Format) -> None:
     workloads, gaps = record.running_at(time, subject), record.gaps(time)
     if output == "json":
         say_json(view.running_json(time, workloads, gaps))

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
+import uvloop
+
 from actuator.cli.access import forge_of
 from actuator.cli.options import (
     AllowedSigners,
@@ -131,7 +133,8 @@ def run(
     if isinstance(checkout, LocalCheckout):
         checkout.head()  # a wrong folder will not mend itself, unlike a remote that is down
     logs.set_up()
-    asyncio.run(serve())
+    # asyncio's own loop fills 256 KB for each TLS connection: over a gigabyte for a thousand clusters' watches.
+    uvloop.run(serve())
 
 
 def reporting_name(base: str, path: str, targets: Sequence[str], shard: tuple[int, int]) -> str:

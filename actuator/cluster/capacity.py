@@ -9,13 +9,13 @@ from typing import Any
 from actuator.cluster import refusals
 from actuator.cluster.api import Api
 from actuator.cluster.errors import ApiError
+from actuator.cluster.live_pods import daemon_sets, neighbours, shows_added_tolerations
 from actuator.cluster.offers import read_attachment_limits, read_rules_and_offers
 from actuator.model import catalog
-from actuator.model.capacity import Capacity, Node, Pod, Refusal, Running, Taint
+from actuator.model.capacity import Capacity, Node, Pod, PodRefusal, Running, Taint
 from actuator.model.demand import pod_requests
 from actuator.model.entry import Entry
 from actuator.model.inventory import Inventory
-from actuator.model.live_pods import daemon_sets, neighbours, shows_added_tolerations
 from actuator.model.objects import NAMESPACE, Body, ObjectId, dig, dig_map, dig_maps
 from actuator.model.quantity import Resources, add, parse_resources, subtract
 
@@ -87,7 +87,7 @@ def _running(
     entry: Entry,
     pods: list[Body],
     usage: dict[tuple[str, str], Resources],
-    uncreated: list[Refusal],
+    uncreated: list[PodRefusal],
     desired: int | None,
 ) -> Running:
     bound = [pod for pod in pods if pod["spec"].get("nodeName")]
@@ -167,7 +167,7 @@ async def _controllers(api: Api, inventory: Inventory) -> list[Body]:
 
 async def _creation_refusals(
     api: Api, controllers: list[Body], owners: _Owners, own_pods: dict[ObjectId | None, list[Body]]
-) -> dict[ObjectId, list[Refusal]]:
+) -> dict[ObjectId, list[PodRefusal]]:
     """Return why our workloads' controllers cannot create pods."""
     ours = [(owner, item) for item in controllers if (owner := owners.of(item))]
     events = defaultdict(list)
@@ -175,7 +175,7 @@ async def _creation_refusals(
         with suppress(ApiError):  # an account that may not list them still sees ReplicaFailure
             for event in await api.list("/api/v1/events", {"fieldSelector": "reason=FailedCreate"}):
                 events[dig(event, "involvedObject", "uid")].append(event)
-    found: dict[ObjectId, list[Refusal]] = defaultdict(list)
+    found: dict[ObjectId, list[PodRefusal]] = defaultdict(list)
     for owner, item in ours:
         newest_pod = max((pod["metadata"]["creationTimestamp"] for pod in own_pods[owner]), default="")
         found[owner] += refusals.of_controller(item, events[item["metadata"]["uid"]], newest_pod)

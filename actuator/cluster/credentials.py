@@ -9,18 +9,21 @@ import base64
 import json
 import math
 import os
-import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from actuator.cluster import clock
-from actuator.cluster.concurrency import deadline
 from actuator.cluster.errors import Unreachable
 from actuator.cluster.kubeconfig import Context
+from actuator.cluster.limits import PLUGINS_AT_ONCE
 from actuator.model.objects import Body, dig, dig_map, dig_maps
+from actuator.process import NotStarted, Process, TimedOut
 
 _REREAD_SECONDS = 60  # as in client-go
+# A slow build can occupy all of the loop's own threads, and a login cannot wait for that.
+_WAITERS = ThreadPoolExecutor(PLUGINS_AT_ONCE, "plugin")
 
 
 async def resolve_user(context: Context, timeout: float, plugins: asyncio.Semaphore) -> tuple[Body, float]:
@@ -78,33 +81,23 @@ async def _run_plugin(context: Context, timeout: float) -> Body:
         spec["cluster"] = _cluster_info(context.cluster)
     request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
     env = {item["name"]: "" if item.get("value") is None else str(item["value"]) for item in dig_maps(plugin, "env")}
+    command = [str(plugin.get("command")), *map(str, plugin.get("args") or ())]
     try:
-        process = await asyncio.create_subprocess_exec(
-            str(plugin.get("command")),
-            *map(str, plugin.get("args") or ()),
-            env={**os.environ, **env, "KUBERNETES_EXEC_INFO": json.dumps(request)},
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            start_new_session=True,
+        process = Process(
+            command, env={**os.environ, **env, "KUBERNETES_EXEC_INFO": json.dumps(request)}, detached=True
         )
-    except OSError as error:
-        remedy = plugin.get("installHint") or "install it"
-        raise Unreachable(f"{name} cannot start: {error.strerror}; {remedy}") from error
-    try:
-        async with deadline(timeout):
-            output, errors = await process.communicate()
-    except TimeoutError:
+        done = await asyncio.get_running_loop().run_in_executor(_WAITERS, process.finish, timeout)
+    except NotStarted as error:
+        raise Unreachable(f"{name} cannot start: {error}; {plugin.get('installHint') or 'install it'}") from error
+    except TimedOut:
         raise Unreachable(f"{name} gave no answer in {timeout:g} s; log in by hand first") from None
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
-    if process.returncode:
-        raise Unreachable(f"{name} failed: {errors.decode(errors='replace').strip()[-300:]}")
+    except asyncio.CancelledError:
+        process.kill()
+        raise
+    if done.returncode:
+        raise Unreachable(f"{name} failed: {done.stderr.decode(errors='replace').strip()[-300:]}")
     with suppress(ValueError):
-        if _from_plugin(status := dig_map(json.loads(output), "status")):
+        if _from_plugin(status := dig_map(json.loads(done.stdout), "status")):
             return status
     raise Unreachable(f"{name} printed no token or client certificate")
 

@@ -12,7 +12,7 @@ from typing import Protocol
 
 REQUESTS_PER_CLUSTER = 20  # more than are written at once, so that the Lease never waits behind writes
 _CLUSTERS_AT_ONCE = 16
-_PLUGINS_AT_ONCE = 16
+PLUGINS_AT_ONCE = 16
 # For each cluster at once: its requests, as many idle connections, and first requests to clusters that do not answer.
 _DESCRIPTORS_PER_TURN = 64
 # Renewing a watch costs about 2 ms of CPU. At the usual rate, this many take some 3% of a core.
@@ -47,7 +47,7 @@ class Limits:
     def __init__(self, descriptors: int = 1024) -> None:
         self.descriptors = descriptors
         self.clusters_at_once = max(1, min(_CLUSTERS_AT_ONCE, descriptors // 2 // _DESCRIPTORS_PER_TURN))
-        self.plugins = asyncio.Semaphore(_PLUGINS_AT_ONCE)
+        self.plugins = asyncio.Semaphore(PLUGINS_AT_ONCE)
         self._most_watches = descriptors - self.clusters_at_once * _DESCRIPTORS_PER_TURN - _OTHER_DESCRIPTORS
         self._watch_count = 0
         self._watches: dict[Hashable, int] = {}

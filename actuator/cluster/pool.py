@@ -1,7 +1,6 @@
 """The connections to one API server, made cheap enough for one process to have a thousand servers."""
 
 import asyncio
-import asyncio.sslproto
 import copy
 import socket
 import ssl
@@ -17,17 +16,13 @@ from kubernetes.aio.client.rest import RESTClientObject
 
 from actuator.cluster.limits import Limits
 
-# asyncio keeps a buffer of this size for each TLS connection, and has no option for it. Its own 256 KB would come to
-# more than a gigabyte for the watches of a thousand clusters. A TLS record holds at most 16 KB.
-asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
-
 # Probes start after 30 s, and three that go unanswered end the connection. macOS calls the first option TCP_KEEPALIVE.
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 3}
 _LOOKUPS = ThreadPoolExecutor(16, "dns")
 _SYSTEM_TRUST: dict[object, Any] = {}
 
 
-class _Resolver(AbstractResolver):
+class _DnsResolver(AbstractResolver):
     """Looks names up in threads of its own. A slow build can occupy all of the loop's, and a Lease cannot wait."""
 
     async def resolve(
@@ -59,7 +54,9 @@ def _probed_socket(address: aiohttp.AddrInfoType) -> socket.socket:
 class _RestClient(RESTClientObject):  # type: ignore[misc]
     def _create_connector(self) -> aiohttp.TCPConnector:
         # No limit here, where waiting for a connection would count against a request's deadline.
-        return aiohttp.TCPConnector(limit=0, ssl=self.ssl_context, resolver=_Resolver(), socket_factory=_probed_socket)
+        return aiohttp.TCPConnector(
+            limit=0, ssl=self.ssl_context, resolver=_DnsResolver(), socket_factory=_probed_socket
+        )
 
 
 def _unused_client(configuration: Any) -> Any:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
-from actuator.model.capacity import Refusal
+from actuator.model.capacity import PodRefusal
 from actuator.model.entry import Entry
 from actuator.model.objects import Body, dig, dig_map, dig_maps
 
@@ -15,12 +15,12 @@ _POD_NAME = re.compile(r'^.*?pods "[^"]*" is forbidden: ')
 _BY_ADMISSION = re.compile(r"is forbidden: (?!User |unable to create new content)|denied (the )?request")
 
 
-def earliest(refusals: Iterable[Refusal]) -> Refusal | None:
+def earliest(refusals: Iterable[PodRefusal]) -> PodRefusal | None:
     """Return the refusal that has lasted longest."""
     return min(refusals, key=lambda refusal: (refusal.since, refusal.reason), default=None)
 
 
-def of_pod(pod: Body) -> Iterator[Refusal]:
+def of_pod(pod: Body) -> Iterator[PodRefusal]:
     """Yield the scheduler's refusal of a pod. One for which it is preempting others is about to run."""
     for condition in dig_maps(pod, "status", "conditions"):
         if condition.get("reason") == "Unschedulable" and not dig(pod, "status", "nominatedNodeName"):
@@ -28,7 +28,7 @@ def of_pod(pod: Body) -> Iterator[Refusal]:
             yield _refusal("pods are unschedulable", str(condition.get("message", "")).split(". ")[0], since)
 
 
-def of_controller(controller: Body, events: Sequence[Body], newest_pod: str) -> Iterator[Refusal]:
+def of_controller(controller: Body, events: Sequence[Body], newest_pod: str) -> Iterator[PodRefusal]:
     """Yield why a Deployment, Job or the like cannot create pods, given its FailedCreate events.
 
     An event outlives its cause by an hour, so it counts only while pods are missing and none was created after it.
@@ -43,7 +43,7 @@ def of_controller(controller: Body, events: Sequence[Body], newest_pod: str) -> 
             yield _refusal("pods cannot be created", event.get("message", ""), first)
 
 
-def of_entry(entry: Entry) -> Iterator[Refusal]:
+def of_entry(entry: Entry) -> Iterator[PodRefusal]:
     """Yield the API server's rejection of an apply, if it came from a quota or another part of admission."""
     rejection = entry.rejection
     if rejection and rejection.since and not entry.obsolete and _BY_ADMISSION.search(rejection.error):
@@ -63,7 +63,7 @@ def lacks_pods(controller: Body) -> bool:
     return bool(status.get("active", 0) < min(spec["parallelism"], remaining))
 
 
-def _refusal(what: str, message: str, since: str) -> Refusal:
+def _refusal(what: str, message: str, since: str) -> PodRefusal:
     cause = " ".join(_POD_NAME.sub("", message).split())
     reason = f"{what}: {cause}" if cause else what
-    return Refusal(reason=reason[:_LONGEST_REASON], since=datetime.fromisoformat(since))
+    return PodRefusal(reason=reason[:_LONGEST_REASON], since=datetime.fromisoformat(since))

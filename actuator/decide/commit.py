@@ -9,7 +9,7 @@ from actuator.model.kinds import Decision
 from actuator.model.kinds.own import DECISIONS
 from actuator.model.plan import Plan
 from actuator.snapshot import Snapshot, Snapshots
-from actuator.source.decisions import Record, decision_place, decision_text
+from actuator.source.decisions import DecisionRecord, decision_place, decision_text
 from actuator.source.tree import Tree, Type
 
 
@@ -44,11 +44,11 @@ def make_commit(snapshots: Snapshots, snapshot: Snapshot, recommendation: Recomm
     return commit
 
 
-def _record(recommendation: Recommendation) -> Record:
+def _record(recommendation: Recommendation) -> DecisionRecord:
     """Return what `decide --replay` needs. It leaves out the changes that no brain proposed."""
     proposal = recommendation.proposal
     proposed = {item.group for item in proposal.assignments} | {item.group for item in proposal.targets}
-    return Record(
+    return DecisionRecord(
         time=recommendation.observation.time,
         brain=recommendation.brain,
         problem=recommendation.problem,

@@ -20,7 +20,7 @@ from actuator.model.kinds.own import DECISIONS, Avoid
 from actuator.model.plan import Group, Plan
 from actuator.model.problem import Problem, Tuning
 from actuator.model.words import listing, one_line
-from actuator.source.decisions import Record
+from actuator.source.decisions import DecisionRecord
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _with_refusals_as_reason(change: NewDecision, refusals: Refusals, must_leave
     return change
 
 
-def replay_record(record: Record) -> dict[str, str]:
+def replay_record(record: DecisionRecord) -> dict[str, str]:
     """Give the recorded problem to the recorded brain again, and return the targets that it proposes for each group."""
     if record.brain not in BUILT_IN:
         raise UsageError(f"that decision came from {record.brain}, and only built-in brains can be replayed")

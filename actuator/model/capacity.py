@@ -39,7 +39,7 @@ class Pod(Spec):
     requests: Resources
 
 
-class Refusal(Spec):
+class PodRefusal(Spec):
     """Why the cluster does not schedule or create some of a workload's pods."""
 
     reason: str
@@ -54,7 +54,7 @@ class Running(Spec):
     pods: tuple[Pod, ...] = ()
     unschedulable: int = 0
     usage: Resources = {}
-    refusal: Refusal | None = None
+    refusal: PodRefusal | None = None
     created: bool = True
     """False if the API server has only ever rejected it."""
     waiting: int = 0

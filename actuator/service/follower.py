@@ -18,6 +18,7 @@ class Follower:
     def __init__(self, snapshots: Snapshots, connections: Connections) -> None:
         self._snapshots, self._connections = snapshots, connections
         self.snapshot: Snapshot | None = None
+        self.changed_at: dict[str, str] = {}  # for each of its clusters, the last commit that concerned that one
         self.freeze: Freeze | None = None
         self._invalid_commit: str | None = None  # so that it is not planned again on every poll
         self._errors: list[str] = []
@@ -81,13 +82,21 @@ class Follower:
 
     async def _use(self, snapshot: Snapshot) -> None:
         await asyncio.to_thread(self._connections.refuse_duplicates, snapshot.plan.clusters.values())
-        # The workers compare these on the event loop, where computing them would stall every Lease.
-        await asyncio.to_thread(lambda: [snapshot.signatures.of(name) for name in snapshot.plan.clusters])
+        changed_at = await asyncio.to_thread(
+            self._changed_at, snapshot
+        )  # on the event loop, it would stall every Lease
         if self.snapshot is None or snapshot.commit != self.snapshot.commit:
             logs.info("new commit", commit=snapshot.commit, warnings=len(snapshot.plan.warnings))
             metrics.record_tenants(snapshot.plan)
         for name, tenant in snapshot.plan.frozen_tenants.items():
             faults = first_errors(tenant.errors)
             logs.error("tenant frozen: changing nothing of it", tenant=name, commit=snapshot.commit, faults=faults)
-        self.snapshot, self._is_verified = snapshot, True
+        self.snapshot, self.changed_at, self._is_verified = snapshot, changed_at, True
         metrics.PENDING.set(len(snapshot.plan.pending))
+
+    def _changed_at(self, snapshot: Snapshot) -> dict[str, str]:
+        last = self.snapshot
+        return {
+            name: self.changed_at[name] if last and not snapshot.concerns(name, since=last) else snapshot.commit
+            for name in snapshot.plan.clusters
+        }

@@ -25,7 +25,7 @@ class _Request(NamedTuple):
     """What a reconcile is asked for."""
 
     commit: str
-    signature: str  # of what the commit means to this cluster
+    changed_at: str  # the last commit that concerned this cluster
     freeze: Freeze | None
 
 
@@ -40,7 +40,7 @@ class Worker:
         self._stream, self._reporter = stream, reporter
         self._reconciler = Reconciler(name, fleet)
         self._last_request: _Request | None = None  # of the reconcile that is under way, or else of the last
-        self._signature_of_result = ""
+        self._answered: _Request | None = None  # by `result`
         self._last_logged: object = None
         self._unwatched: str | None = None
         self.result: Result | None = None
@@ -48,7 +48,7 @@ class Worker:
     def offer(self, snapshot: Snapshot) -> None:
         """Wake the reconciler if the snapshot could give it something to do."""
         last, now = self._last_request, self._request(snapshot)
-        if last is None or now.signature != last.signature or (now != last and self._has_unfinished_steps()):
+        if last is None or now.changed_at != last.changed_at or (now != last and self._has_unfinished_steps()):
             self.wake()
         if (status := self._stream.statuses.get(self._name)) and status.desired != snapshot.commit:
             self._publish()
@@ -56,12 +56,12 @@ class Worker:
     def _publish(self, events: Sequence[ClusterEvent] = ()) -> None:
         """Tell the stream how the last result stands to the last good commit, which may be a later one."""
         snapshot = self._follower.snapshot
-        if self.result and snapshot and self._name in snapshot.plan.clusters:
-            asks_the_same = snapshot.signatures.of(self._name) == self._signature_of_result
+        if self.result and self._answered and snapshot and self._name in snapshot.plan.clusters:
+            asks_the_same = self._follower.changed_at[self._name] == self._answered.changed_at
             self._stream.publish(as_of(self.result.status, snapshot.commit, asks_the_same), events)
 
     def _request(self, snapshot: Snapshot) -> _Request:
-        return _Request(snapshot.commit, snapshot.signatures.of(self._name), self._follower.freeze)
+        return _Request(snapshot.commit, self._follower.changed_at[self._name], self._follower.freeze)
 
     def _has_unfinished_steps(self) -> bool:
         """Return whether anything waits or is held. That depends on the whole plan, so any commit can end it."""
@@ -96,7 +96,7 @@ class Worker:
 
     def _tell(self, result: Result, snapshot: Snapshot, seconds: float) -> None:
         last = self.result.status if self.result else None
-        self.result, self._signature_of_result = result, snapshot.signatures.of(self._name)
+        self.result, self._answered = result, self._last_request
         self._publish([*connection_events(last, result.status), *result.events])
         if result.status.is_pulled:
             metrics.forget(self._name)

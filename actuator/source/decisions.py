@@ -40,7 +40,7 @@ RECORDS = f"{DECISIONS}/.records"  # a dot-folder, so that planning does not rea
 _RECORD_NAME = re.compile(r"[a-z-]*\.json")
 
 
-class Record(Spec):
+class DecisionRecord(Spec):
     """What a brain was asked and what it answered: enough to ask it again, offline."""
 
     version: Literal[1] = 1
@@ -59,7 +59,7 @@ class Record(Spec):
         return '{"version":1,' + self.model_dump_json(exclude_defaults=True)[1:] + "\n"
 
 
-def latest_record(checkout: Checkout, commit: str) -> Record | None:
+def latest_record(checkout: Checkout, commit: str) -> DecisionRecord | None:
     """Return the last record written at or before a commit, or None where there is none."""
     written = last_written(checkout.git, commit, posixpath.join(checkout.root, RECORDS))
     if written is None:
@@ -68,7 +68,7 @@ def latest_record(checkout: Checkout, commit: str) -> Record | None:
     paths = [path for path in paths if _RECORD_NAME.fullmatch(posixpath.basename(path))]
     try:
         texts = [checkout.git.read(f"{written_in}:{path}") for path in paths]
-        records = [Record.model_validate_json(text, extra="ignore") for text in texts]
+        records = [DecisionRecord.model_validate_json(text, extra="ignore") for text in texts]
     except ValidationError as error:
         raise UsageError(f"the record in {written_in[:8]} is damaged, or from a later actuator; upgrade") from error
     return max(records, key=lambda record: record.time, default=None)

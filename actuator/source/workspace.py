@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from actuator.model.envsubst import Substitution, is_exempt
 from actuator.model.errors import Failure, InvalidRepo, InvalidValue, Position, UsageError
 from actuator.model.objects import SUFFIXES, Body, digest
 from actuator.model.words import listing
@@ -19,6 +18,7 @@ from actuator.source.files import write_files
 from actuator.source.load.inputs import read_documents
 from actuator.source.tree import Tree, Type, Unreadable, WorkingTree
 from actuator.source.yaml.dump import dump
+from actuator.source.yaml.envsubst import Substitution, is_exempt
 from actuator.source.yaml.lists import unpack_lists
 from actuator.source.yaml.parse import Document, decode, parse
 from actuator.source.yaml.substitute import substituted

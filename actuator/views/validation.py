@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from actuator.model.errors import Diagnostic
 from actuator.model.objects import Body
-from actuator.model.validation import Validation
 from actuator.model.words import counted, listing
+from actuator.schemas.result import Validation
 from actuator.views.as_json import diagnostic_json
 from actuator.views.terminal import note, say
 

@@ -20,10 +20,10 @@ from actuator.brains.build import build_problem
 from actuator.brains.check import BadProposal, check
 from actuator.brains.observation import Observation
 from actuator.brains.resources import NodeResources
+from actuator.cluster.live_pods import shows_added_tolerations
 from actuator.model.capacity import Capacity, Offers, Taint
 from actuator.model.demand import pod_sets
 from actuator.model.errors import Position
-from actuator.model.live_pods import shows_added_tolerations
 from actuator.model.objects import Manifest, ObjectId, api_group_of
 from actuator.model.problem import Tuning
 from actuator.model.rules import read_rules

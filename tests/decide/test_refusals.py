@@ -15,7 +15,7 @@ from actuator.cluster.inventory.encoding import decode
 from actuator.cluster.kubeconfig import Kubeconfig
 from actuator.decide.propose import BrainRequest, propose
 from actuator.model import well_known
-from actuator.model.capacity import Refusal, Running
+from actuator.model.capacity import PodRefusal, Running
 from actuator.model.problem import Tuning
 from actuator.snapshot import Snapshots
 from actuator.source.checkout import LocalCheckout
@@ -72,7 +72,7 @@ def test_the_reason_has_the_clusters_words_whether_or_not_a_brain_sees_the_cause
     with_groups(repo, web=(3, 1)).write(fleet=sized_fleet(cpus, 8))
     plan, now = Snapshots(LocalCheckout(repo.folder)).plan(None), datetime.now(UTC)
     [web] = [manifest.id for manifest in plan.manifests if manifest.id.kind == "Deployment"]
-    refusal = Refusal(reason="exceeded quota: compute", since=now - timedelta(hours=1))
+    refusal = PodRefusal(reason="exceeded quota: compute", since=now - timedelta(hours=1))
     seen = declared_observation(plan, now)
     refusing = seen.capacities["wlc-1"].model_copy(
         update={"running": (Running(object=web, origin=web, refusal=refusal),)}

@@ -9,7 +9,7 @@ from actuator.model.errors import InvalidValue
 from actuator.model.pods import PodSet
 from actuator.model.problem import Problem, ProblemCluster, ProblemGroup
 from actuator.model.selectors import parse_selector
-from actuator.source.decisions import Record
+from actuator.source.decisions import DecisionRecord
 from tests.support.files import autoscaler, claim, decision, deployment, edge, fleet, obj, policy
 from tests.support.groups import changes, sized_fleet, with_groups
 from tests.support.repos import actuator
@@ -124,7 +124,7 @@ def record(free, running_on=("node",), age=timedelta(days=3)):
     pods = PodSet(count=len(running_on), requests={"cpu": 2000, "pods": 1}, running_on=running_on)
     group = ProblemGroup(name="policy/g", candidates=[["wlc-1", "wlc-2"]], current="wlc-1", pods=[pods])
     problem = Problem(clusters=clusters, groups=[group])
-    made = Record(time=datetime.now(UTC) - age, brain="resource-fit", problem=problem, assigned={})
+    made = DecisionRecord(time=datetime.now(UTC) - age, brain="resource-fit", problem=problem, assigned={})
     return {made.path: made.encode()}
 
 

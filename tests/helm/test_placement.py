@@ -89,8 +89,8 @@ def test_explain_history_and_diff_see_what_a_chart_renders(repo):
         "extra": repo.head,
     }
     assert "250m" in repo.run("diff", "--from", first).out
-    old, new = (snapshots(repo).at(commit).signatures for commit in (first, repo.head))
-    assert old.of("wlc-1") != new.of("wlc-1")
+    old, new = (snapshots(repo).at(commit) for commit in (first, repo.head))
+    assert new.concerns("wlc-1", since=old)
 
 
 def test_an_object_that_a_chart_leaves_out_on_one_cluster_is_not_planned_there(repo):

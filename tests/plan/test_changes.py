@@ -16,15 +16,9 @@ BASE = {
 }
 
 
-def signatures(repo, files):
-    repo.commit(files)
-    found = Snapshots(open_checkout(str(repo.folder))).head().signatures
-    return {name: found.of(name) for name in ALL}
-
-
 def woken(repo, before, after):
-    old, new = signatures(repo, before), signatures(repo, after)
-    return {name for name in ALL if old[name] != new[name]}
+    old, new = (Snapshots(open_checkout(str(repo.commit(files).folder))).head() for files in (before, after))
+    return {name for name in ALL if new.concerns(name, since=old)}
 
 
 def annotating(number, key, value):
@@ -50,11 +44,11 @@ def annotating(number, key, value):
         ({"b.yaml": [config_map("b"), edge("b", 2, name="b")]}, {"wlc-2", "wlc-3"}),
     ],
 )
-def test_a_signature_changes_where_a_commit_can_give_a_cluster_work(repo, edit, clusters):
+def test_a_commit_concerns_the_clusters_that_it_can_give_work(repo, edit, clusters):
     assert woken(repo, BASE, BASE | edit) == clusters
 
 
-def test_a_signature_covers_how_a_pending_group_is_rendered(repo):
+def test_how_a_pending_group_is_rendered_concerns_every_cluster(repo):
     def pending(value):
         replacements = [{"path": "$.data.key", "value": f'"{value}"'}]
         customizer = obj("edge.kubestellar.io/v2alpha1", "Customizer", "mine", "c", replacements=replacements)

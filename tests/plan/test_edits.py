@@ -11,7 +11,8 @@ import pytest
 from actuator.model.errors import InvalidRepo, Position
 from actuator.model.objects import put
 from actuator.model.plan import IMPLICIT
-from actuator.snapshot import Snapshot, Snapshots
+from actuator.model.plan_diff import rendered
+from actuator.snapshot import Snapshots
 from actuator.source.checkout import open_checkout
 from actuator.source.yaml.dump import dump
 from tests.support import files
@@ -186,11 +187,10 @@ def outcome(snapshots, commit):
         plan = snapshots.plan(commit)
     except InvalidRepo as error:
         return None, error.errors
-    signatures = Snapshot(commit, plan, "owner").signatures
     derived = [
         [(group.key, group.stateful, group.main_members, group.shares) for group in plan.groups],
         [[plan.groups.index(group) for group in plan.groups_of(manifest.id)] for manifest in plan.manifests],
-        [signatures.of(name) for name in plan.clusters],
+        [rendered(plan, name) for name in plan.clusters],
         {member for group in plan.groups for member in group.members} <= set(plan.manifests),
     ]
     return plan, contents([plan, derived])
@@ -292,7 +292,7 @@ def test_an_edit_parses_one_file_and_leaves_other_groups_as_they_are(repo):
     assert snapshots.loader.files_parsed == parsed + 1
     assert [was is now for was, now in zip(old.plan.groups, new.plan.groups, strict=True)] == [False, True]
     assert new.owner == old.owner
-    assert new.signatures.of("wlc-1") != old.signatures.of("wlc-1")
+    assert new.concerns("wlc-1", since=old)
 
 
 def test_a_file_that_is_edited_again_keeps_the_documents_that_did_not_change(repo):

@@ -37,10 +37,11 @@ WATCH_FAULTS = (RESET, EXPIRE, HANG, RESET, EXPIRE, HANG, "restart")
 SABOTAGE = {
     "health gate": "from actuator.steps import Inputs; Inputs.is_ready = lambda *_: True",
     "write-ahead inventory": (
-        "import sys; from actuator.reconcile.rounds import Rounds as R; record = R._record\n"
-        "async def only_results(self, state, *new):\n"
-        "    if sys._getframe(1).f_code.co_name == '_write': return await record(self, state, *new)\n"
-        "    state.inventory = self._journal.stamped(*new); self._journal.stored(new[1])\n"
+        "import dataclasses, sys; from actuator.reconcile.rounds import Rounds as R; record = R._record\n"
+        "async def only_results(self, seen, *new):\n"
+        "    if sys._getframe(1).f_code.co_name == '_write': return await record(self, seen, *new)\n"
+        "    inventory = self._journal.stamped(*new); self._journal.stored(new[1])\n"
+        "    return dataclasses.replace(seen, inventory=inventory)\n"
         "R._record = only_results"
     ),
 }

@@ -6,13 +6,13 @@ import subprocess
 import pytest
 
 from actuator.model.demand import pod_sets
-from actuator.model.envsubst import Substitution
 from actuator.model.errors import Failure, InvalidRepo, InvalidValue, Position
 from actuator.model.objects import Manifest, ObjectId, api_group_of
 from actuator.model.workloads import is_stateful, is_workload
 from actuator.plan.paths import BadPath, set_path
 from actuator.snapshot import Snapshots
 from actuator.source.checkout import open_checkout
+from actuator.source.yaml.envsubst import Substitution
 from tests.plan.diagnostics import errors, warnings
 from tests.support.files import EDGE, config_map, deployment, edge, fleet, job, obj, policy, template
 from tests.support.repos import as_yaml

@@ -1,7 +1,7 @@
 import pytest
 
-from actuator.model.envsubst import SUBSTITUTE, Substitution
 from actuator.model.errors import InvalidValue
+from actuator.source.yaml.envsubst import SUBSTITUTE, Substitution
 from tests.support.files import config_map, deployment, edge, everything, fleet, obj
 
 VARIABLES = {"A": "aB.c.d", "EMPTY": ""}

@@ -137,7 +137,7 @@ def test_freezing_and_mending_are_decided_on_for_the_whole_cluster():
 
 
 def test_edits_history_and_the_stream_follow_a_freeze(repo):
-    snapshots, stream, signatures = Snapshots(open_checkout(str(repo.folder))), Stream(), []
+    snapshots, stream, seen = Snapshots(open_checkout(str(repo.folder))), Stream(), []
     subscription = stream.subscribe()
     changes = [
         files(),
@@ -150,9 +150,13 @@ def test_edits_history_and_the_stream_follow_a_freeze(repo):
         snapshot = snapshots.at(write(repo, change).commit().head)
         stream.follow(Branch(snapshot), ["wlc-1"])
         frozen.append(list(snapshot.plan.frozen_tenants))
-        signatures.append(snapshot.signatures.of("wlc-3"))
+        seen.append(snapshot)
     assert frozen == [[], ["shop"], ["shop"], []]
-    assert signatures[0] == signatures[3] != signatures[1] == signatures[2]
+    assert [seen[new].concerns("wlc-3", since=seen[old]) for old, new in ((0, 1), (1, 2), (0, 3))] == [
+        True,
+        False,
+        False,
+    ]
     assert [event.type for event in asyncio.run(subscription.next())] == [EventType.FROZEN]
     events = repo.run("history", "ns/shop", "-o", "json").json["events"]
     assert [event["why"].split()[0] for event in events] == ["it", "invalid"]

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from actuator.model import catalog, well_known
-from actuator.model.envsubst import Substitution
 from actuator.model.errors import Diagnostics, FieldPath, InvalidRepo, InvalidValue, Position
 from actuator.model.helm import HELM_RELEASE
 from actuator.model.hooks import ARGO_HOOK, HELM_HOOK
@@ -34,6 +33,7 @@ from actuator.model.words import suggest
 from actuator.source.load.server_fields import without_server_fields
 from actuator.source.load.variables import unfilled_warnings
 from actuator.source.yaml.encrypted import MOVE_TO_SECRET, sops_errors, without_idle_block
+from actuator.source.yaml.envsubst import Substitution
 from actuator.source.yaml.lists import is_list, list_items
 from actuator.source.yaml.parse import Document
 from actuator.source.yaml.substitute import substituted

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from actuator.model.envsubst import is_exempt
 from actuator.model.errors import Diagnostic, FieldPath, Position
 from actuator.model.objects import Body, dig
+from actuator.source.yaml.envsubst import is_exempt
 
 _KINDS_OF_DATA = re.compile(r"ConfigMap|Secret|CustomResourceDefinition|.*Dashboard|Grafana.*")
 _FIELDS_OF_CODE = re.compile(

@@ -1,9 +1,9 @@
 """Fills in the variables of a built object, for a source with `substitute: flux`."""
 
-from actuator.model.envsubst import Substitution, is_exempt
 from actuator.model.errors import InvalidRepo, InvalidValue
 from actuator.model.objects import dig
 from actuator.source.yaml.dump import dump
+from actuator.source.yaml.envsubst import Substitution, is_exempt
 from actuator.source.yaml.parse import Document, parse
 
 
