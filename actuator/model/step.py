@@ -48,13 +48,16 @@ class Reason(StrEnum):
 
 
 class Tie(IntEnum):
-    """How a write waits for other objects of its cluster. Where such waits form a cycle, the weakest gives way."""
+    """How a write waits for other objects of its cluster. A new rule mostly wants AFTER.
+
+    Where such waits form a cycle, the lowest of the first three gives way. A cycle of the last two is held, and named.
+    """
 
     CLEARED = 1  # until nothing else stops their deletion, as a pre-delete hook waits for its app
     USED_BY = 2  # until they are being deleted, as a ConfigMap waits for the workloads beside it
-    AFTER = 3  # until they are healthy, or gone
-    STRICTLY_AFTER = 4  # the same, but it never gives way, as objects wait for their pre-delete hook
-    NEEDED_BY = 5  # until they are gone, as an operator waits for resources with finalizers; it never gives way
+    PREFERABLY_AFTER = 3  # like AFTER, for an order that is less important than finishing, as among deletions
+    AFTER = 4  # until they are applied and healthy, have run as hooks, or if obsolete are gone
+    NEEDED_BY = 5  # until they are gone, as an operator waits for resources with finalizers
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -69,14 +72,14 @@ class Blocker:
     why: str
     remedy: str = ""  # what a person can do about it
 
-    objects: tuple[ObjectId, ...] = ()  # on the same cluster
+    objects: tuple[ObjectId, ...] = ()  # of this cluster; one that has no step is healthy or absent, and stops nothing
     tie: Tie | None = None  # may be set without `objects`, where the rule has judged those itself
     clusters: tuple[str, ...] = ()  # whose reports could end it
     pods: bool = False  # the pods in its namespace could end it, and are read for that
 
     needs_person: bool = False  # time alone will not end it
     approval_commit: str | None = None  # an Approval that names this commit ends it
-    is_recorded: bool = False  # the hold goes into the entry, and so outlasts its cause until it is approved
+    entry: Entry | None = None  # to record while this is the Blocker that stands, such as with the wait's start
     is_intended: bool = False  # nothing is amiss, as with drift under a pause, so the step is a "keep"
     only_replicas: bool = False  # the rest of the object is applied
 

@@ -1,4 +1,4 @@
-"""Works out which releases and sources depend on which, on each cluster. `steps/order.py` acts on that."""
+"""Works out which releases and sources depend on which, on each cluster. `steps/rules/apply_order.py` acts on that."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -75,6 +75,8 @@ class Reading:
             return None
         if any(step.writes or (is_due and previous.may_change(step)) for step in prunes):
             return None
+        if previous.goal.read_only and previous.unsettled - inventory.entries.keys():
+            return None  # a paused cluster records nothing, and a scope knows only the objects that have entries
         touched = changed | previous.unsettled
         if not (found := await asyncio.to_thread(scoped, previous.goal.snapshot.plan, plan, inventory, touched)):
             return None

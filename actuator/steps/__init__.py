@@ -40,8 +40,11 @@ def steps(inputs: Inputs) -> list[Step]:
 
 
 def _resolved(draft: Draft, rules: Sequence[Rule]) -> list[Step]:
-    blocked = (pair for rule in (rules if draft.steps else ()) for pair in rule(draft))
-    return resolve(draft.steps, blocked, draft.inputs)
+    if not draft.steps:
+        return []
+    blocked = (pair for rule in rules for pair in rule(draft))
+    # The steps that stay are resolved already. They go along, since a Blocker may name them.
+    return resolve([*draft.staying, *draft.steps], blocked, draft.inputs)[len(draft.staying) :]
 
 
 def scoped(

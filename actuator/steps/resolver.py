@@ -25,10 +25,8 @@ def waiting(key: ObjectId, entry: Entry | None, blocker: Blocker) -> Step:
     action = Action.KEEP if blocker.is_intended else Action.HOLD if blocker.needs_person else Action.WAIT
     if blocker.is_use:  # the object that it is kept for has the hold, so that a person is told once
         action = Action.WAIT
-    if entry and blocker.is_recorded:
-        entry = entry.with_removal(held_at_commit=blocker.approval_commit)
     detail = f"{blocker.why}; {blocker.remedy}" if blocker.remedy else blocker.why
-    found = Step(action, key, blocker.reason, entry, detail, blocker=blocker)
+    found = Step(action, key, blocker.reason, blocker.entry or entry, detail, blocker=blocker)
     return replace(found, awaits=blocker.clusters, approval_commit=blocker.approval_commit)
 
 
@@ -104,7 +102,7 @@ class _Resolver:
         """Return a Blocker with the one object that makes it stand, or None. Unresolved objects do not count."""
         if not blocker.objects:
             return blocker
-        awaited = (self._steps[key] for key in blocker.objects if key not in self._unresolved)
+        awaited = (self._steps[key] for key in blocker.objects if key in self._steps and key not in self._unresolved)
         causes = [(step, state) for step in awaited if (state := self._state_that_blocks(step, blocker))]
         if not causes:
             return None
@@ -142,26 +140,38 @@ class _Resolver:
         found = {key: blocker for key in keys if (blocker := self._first_standing(key, standing))}
         if not found and not self._give_way(keys):
             why = f"{listing(map(str, keys))} wait for each other"
-            found = dict.fromkeys(keys, Blocker(Reason.ORDER, why, "delete one of them by hand", needs_person=True))
+            found = dict.fromkeys(
+                keys,
+                Blocker(
+                    Reason.ORDER, why, "end that cycle in git, or delete an obsolete one by hand", needs_person=True
+                ),
+            )
         for key, blocker in found.items():
             self._settle(key, blocker)
 
     def _give_way(self, keys: list[ObjectId]) -> bool:
         """Drop the weakest ties of a cycle, for its members only. Return false if none may be dropped."""
         members = set(keys)
-        tie_of = cache(lambda blocker: 0 if members.isdisjoint(blocker.objects) else blocker.tie or Tie.NEEDED_BY)
-        ties = {key: [tie_of(blocker) for blocker in self._unresolved[key]] for key in keys}
-        weakest = min(tie for key in keys for tie in ties[key] if tie)
-        if weakest >= Tie.STRICTLY_AFTER:
+        is_in_cycle = cache(lambda blocker: not members.isdisjoint(blocker.objects))
+        in_cycle = {key: list(filter(is_in_cycle, self._unresolved[key])) for key in keys}
+        weakest = min(_strength(blocker) for blockers in in_cycle.values() for blocker in blockers)
+        if weakest >= Tie.AFTER:
             return False
-        weak = list(dict.fromkeys(b for key in keys for b in self._unresolved[key] if tie_of(b) == weakest))
-        # The weak ties give way to the members that a stronger tie holds. Among equals, one tie gives way, as when
-        # two apps were last applied with opposite dependencies.
-        held = {key for key in keys if max(ties[key]) > weakest}
-        narrowed = {blocker: _without(blocker, held or members) for blocker in (weak if held else weak[:1])}
+        weak = list(dict.fromkeys(b for blockers in in_cycle.values() for b in blockers if b.tie is weakest))
+        # An operator in sync wave 2 is NEEDED_BY its resources in waves 1 and 0. Those stop waiting for the operator,
+        # which has the stronger tie, and wave 0 still waits for wave 1.
+        stronger = {key for key, blockers in in_cycle.items() if max(map(_strength, blockers)) > weakest}
+        if stronger:
+            narrowed = {blocker: _without(blocker, stronger) for blocker in weak}
+        else:  # two apps were last applied with opposite dependencies, say, so either may go first
+            narrowed = {weak[0]: _without(weak[0], members)}
         for key in keys:
             self._unresolved[key] = [left for b in self._unresolved[key] if (left := narrowed.get(b, b))]
         return True
+
+
+def _strength(blocker: Blocker) -> Tie:
+    return blocker.tie or Tie.AFTER
 
 
 def _without(blocker: Blocker, keys: Set[ObjectId]) -> Blocker | None:

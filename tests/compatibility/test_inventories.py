@@ -15,6 +15,7 @@ OLD = [
     "large-inventory-v2/base.json",
     *(f"{n}-v1/inventory.json" for n in ("order", "tenants", "notifications")),
 ]
+FIXTURES = sorted((HERE / "inventory-v3").iterdir())
 PRESENT = (HERE / "inventory-v3" / "inventory.json").read_bytes()
 
 
@@ -66,7 +67,8 @@ def old_entry(**fields):
     ],
 )
 def test_old_fields_keep_their_meaning(fields, record, expected):
-    assert getattr(old_entry(**fields), record) == expected
+    found = getattr(old_entry(**fields), record)
+    assert (found and found[: len(expected)]) == expected  # a record may gain fields
 
 
 def test_the_present_version_is_stored_again_as_it_was():
@@ -75,8 +77,9 @@ def test_the_present_version_is_stored_again_as_it_was():
     assert set(inventory.apps.values()) == set(AppState)
 
 
-def test_the_fixture_of_the_present_version_has_every_field():
-    stored = json.loads(PRESENT)["entries"]
+def test_the_fixtures_of_the_present_version_have_every_field():
+    """For a new field, add a file beside the others."""
+    stored = [entry for file in FIXTURES for entry in json.loads(file.read_text())["entries"]]
     entries = decode(PRESENT).entries.values()
     for name in Entry._fields[4:]:
         record = next(record for entry in entries if (record := getattr(entry, name)))

@@ -45,28 +45,41 @@ def resolved(blockers):
 @pytest.mark.parametrize(
     ("blockers", "actions"),
     [
-        pytest.param({"a": [tied(Tie.AFTER, "B")], "B": []}, "wait delete", id="order waits until the other is gone"),
+        pytest.param(
+            {"a": [tied(Tie.PREFERABLY_AFTER, "B")], "B": []}, "wait delete", id="order waits until the other is gone"
+        ),
         pytest.param({"a": [tied(Tie.USED_BY, "B")], "B": []}, "delete delete", id="what is used goes with its user"),
         pytest.param({"a": [tied(Tie.USED_BY, "B")], "B": [TIME]}, "wait wait", id="and stays with it"),
-        pytest.param({"a": [tied(Tie.AFTER, "BC")], "B": [TIME], "C": [PERSON]}, "hold wait hold", id="a hold spreads"),
-        pytest.param({"a": [tied(Tie.USED_BY, "B")], "B": [PERSON]}, "wait hold", id="but not to what is only used"),
-        pytest.param({"a": [TIME, PERSON]}, "wait", id="the first that stands is shown"),
-        pytest.param({"A": [tied(Tie.AFTER, "b")], "b": [POD]}, "delete wait", id="order passes what a stranger uses"),
         pytest.param(
-            {"A": [tied(Tie.AFTER, "b")], "b": [tied(Tie.USED_BY, "A")]}, "wait delete", id="order beats a guess at use"
+            {"a": [tied(Tie.PREFERABLY_AFTER, "BC")], "B": [TIME], "C": [PERSON]}, "hold wait hold", id="a hold spreads"
+        ),
+        pytest.param({"a": [tied(Tie.USED_BY, "B")], "B": [PERSON]}, "wait hold", id="but not to what is only used"),
+        pytest.param({"a": [tied(Tie.AFTER, "z")]}, "delete", id="an object with no step stops nothing"),
+        pytest.param({"a": [TIME, PERSON]}, "wait", id="the first that stands is shown"),
+        pytest.param(
+            {"A": [tied(Tie.PREFERABLY_AFTER, "b")], "b": [POD]}, "delete wait", id="order passes what a stranger uses"
         ),
         pytest.param(
-            {"A": [tied(Tie.AFTER, "b"), TIME], "b": [tied(Tie.USED_BY, "A")]},
+            {"A": [tied(Tie.PREFERABLY_AFTER, "b")], "b": [tied(Tie.USED_BY, "A")]},
+            "wait delete",
+            id="order beats a guess at use",
+        ),
+        pytest.param(
+            {"A": [tied(Tie.PREFERABLY_AFTER, "b"), TIME], "b": [tied(Tie.USED_BY, "A")]},
             "wait wait",
             id="nothing in a cycle goes while any of it waits for something else",
         ),
         pytest.param(
-            {"A": [tied(Tie.AFTER, "b")], "b": [tied(Tie.USED_BY, "A")], "c": [tied(Tie.USED_BY, "A")]},
+            {"A": [tied(Tie.PREFERABLY_AFTER, "b")], "b": [tied(Tie.USED_BY, "A")], "c": [tied(Tie.USED_BY, "A")]},
             "wait delete wait",
             id="a tie gives way only inside the cycle",
         ),
         pytest.param(
-            {"A": [tied(Tie.NEEDED_BY, "bc")], "b": [tied(Tie.AFTER, "A")], "c": [tied(Tie.AFTER, "Ab")]},
+            {
+                "A": [tied(Tie.NEEDED_BY, "bc")],
+                "b": [tied(Tie.PREFERABLY_AFTER, "A")],
+                "c": [tied(Tie.PREFERABLY_AFTER, "Ab")],
+            },
             "wait delete wait",
             id="an operator outlasts its resources, which keep their own order",
         ),
@@ -75,7 +88,11 @@ def resolved(blockers):
             "wait wait delete",
             id="an operator that only finalizes keeps nothing",
         ),
-        pytest.param({"a": [tied(Tie.AFTER, "b")], "b": [tied(Tie.AFTER, "a")]}, "delete wait", id="one of equals"),
+        pytest.param(
+            {"a": [tied(Tie.PREFERABLY_AFTER, "b")], "b": [tied(Tie.PREFERABLY_AFTER, "a")]},
+            "delete wait",
+            id="one of equals",
+        ),
     ],
 )
 def test_blockers_resolve(blockers, actions):
@@ -83,14 +100,17 @@ def test_blockers_resolve(blockers, actions):
 
 
 def test_a_cycle_that_may_not_give_way_is_held_and_named():
-    steps = resolved({"a": [tied(Tie.STRICTLY_AFTER, "b")], "b": [tied(Tie.NEEDED_BY, "a")]})
-    expected = ("hold", "Thing a, Thing b wait for each other; delete one of them by hand")
+    steps = resolved({"a": [tied(Tie.AFTER, "b")], "b": [tied(Tie.NEEDED_BY, "a")]})
+    expected = (
+        "hold",
+        "Thing a, Thing b wait for each other; end that cycle in git, or delete an obsolete one by hand",
+    )
     assert {(step.action, step.detail) for step in steps.values()} == {expected}
 
 
 def test_a_long_chain_resolves():
     chain = {
-        f"n{number}": [Blocker(Reason.ORDER, "", objects=(key(f"n{number + 1}"),), tie=Tie.AFTER)]
+        f"n{number}": [Blocker(Reason.ORDER, "", objects=(key(f"n{number + 1}"),), tie=Tie.PREFERABLY_AFTER)]
         for number in range(3000)
     }
     assert [name for name, step in resolved(chain | {"n3000": []}).items() if step.writes] == ["n3000"]
@@ -98,7 +118,7 @@ def test_a_long_chain_resolves():
 
 NAMES = "abcDEF"
 TIES = st.builds(
-    tied, st.sampled_from([Tie.CLEARED, Tie.USED_BY, Tie.AFTER]), st.sets(st.sampled_from(NAMES), min_size=1)
+    tied, st.sampled_from([Tie.CLEARED, Tie.USED_BY, Tie.PREFERABLY_AFTER]), st.sets(st.sampled_from(NAMES), min_size=1)
 )
 
 

@@ -10,6 +10,11 @@ To add a reason, write one such function in the module of its subject, and list 
 
 A write waits for the first of its Blockers that stands, so the order of a list decides which wait people are shown.
 Each write is judged afresh on every reconcile, so a crash, a restart or a skipped commit changes nothing.
+
+A wait for time keeps its start in the entry: give the Blocker an `entry`, and compare with `inputs.live.time`, the
+cluster's clock. That entry is recorded only while the Blocker is the one that stands, so a rule at the end of its list
+starts counting once nothing else stops the write. Do not reset such a start because another Blocker stands: every
+reconcile first decides with no other cluster's report, and so with `until_replaced` standing.
 """
 
 from actuator.steps.rules import apply_order, approvals, deletion_order, finalizers, in_use, pauses, replacements

@@ -24,7 +24,7 @@ def after_dependencies(draft: Draft) -> Blocked:
     @cache
     def until_healthy(app: str, dependency: str) -> Blocker:
         members = tuple(step.id for _, step in queues[dependency])
-        return Blocker(Reason.ORDER, f"{app} depends on {dependency}, where", objects=members, tie=Tie.STRICTLY_AFTER)
+        return Blocker(Reason.ORDER, f"{app} depends on {dependency}, where", objects=members, tie=Tie.AFTER)
 
     for step, entry in changes:
         yield from ((step, until_healthy(entry.app, name)) for name in entry.membership.depends_on if name in queues)
@@ -46,7 +46,7 @@ def after_hooks_and_lower_sync_waves(draft: Draft) -> Blocked:
                 if awaited := tuple(
                     step.id for at, step in before if not (skips_health and _lacks_only_health(at, step))
                 ):
-                    blocker = Blocker(Reason.ORDER, f"in {app},", objects=awaited, tie=Tie.STRICTLY_AFTER)
+                    blocker = Blocker(Reason.ORDER, f"in {app},", objects=awaited, tie=Tie.AFTER)
                     yield from ((step, blocker) for step in waiting)
             before += together
 

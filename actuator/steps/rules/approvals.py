@@ -45,7 +45,8 @@ def _hold_for_budget(entry: Entry, inputs: Inputs) -> Blocker:
 
 def _hold(reason: Reason, why: str, entry: Entry, inputs: Inputs) -> Blocker:
     since, remedy = entry.removal.held_at_commit or inputs.commit, "release it with actuator approve"
-    return Blocker(reason, why, remedy, needs_person=True, approval_commit=since, is_recorded=True)
+    held = entry.with_removal(held_at_commit=since)  # so that the hold outlasts its cause, until it is approved
+    return Blocker(reason, why, remedy, needs_person=True, approval_commit=since, entry=held)
 
 
 # The deletion budget

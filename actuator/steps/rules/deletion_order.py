@@ -55,7 +55,7 @@ def after_dependents(draft: Draft) -> Blocked:
 
     @cache
     def until_gone(dependent: str, app: str) -> Blocker:
-        return _after(leaving[dependent], Tie.AFTER, f"{dependent} depends on {app}, and")
+        return _after(leaving[dependent], Tie.PREFERABLY_AFTER, f"{dependent} depends on {app}, and")
 
     for step in draft.writes:
         if step.entry:
@@ -72,14 +72,14 @@ def around_delete_hooks(draft: Draft) -> Blocked:
         yield from _each_after(
             before, [pair for pair in objects if not is_terminating(live.get(pair[0].id))], Tie.CLEARED
         )
-        yield from _each_after(remaining.get(app, []), before, Tie.STRICTLY_AFTER)
-        yield from _each_after(after, objects, Tie.STRICTLY_AFTER)
+        yield from _each_after(remaining.get(app, []), before, Tie.AFTER)
+        yield from _each_after(after, objects, Tie.AFTER)
         earlier: _Members = []
         for _, together in groupby(
             sorted(hooks, key=lambda pair: place_of_hook(pair[1])), lambda p: place_of_hook(p[1])
         ):
             members = list(together)
-            yield from _each_after(members, earlier, Tie.STRICTLY_AFTER)
+            yield from _each_after(members, earlier, Tie.AFTER)
             earlier += members
 
 
@@ -93,7 +93,7 @@ def after_higher_sync_waves(draft: Draft) -> Blocked:
         higher: _Members = []
         for _, together in groupby(sorted(members, key=sync_wave, reverse=True), key=sync_wave):
             in_wave = list(together)
-            yield from _each_after(in_wave, higher, Tie.AFTER)
+            yield from _each_after(in_wave, higher, Tie.PREFERABLY_AFTER)
             higher += _awaited(in_wave)
 
 

@@ -11,13 +11,15 @@ from actuator.steps.inputs import Inputs
 
 @dataclass(frozen=True)
 class Draft:
-    """The steps that objects would have if each were alone: those of the desired objects, or of the obsolete ones."""
+    """The steps that objects would have if each were alone: those of the desired objects, or of the obsolete ones.
+
+    Under `run`, a desired object that is current and healthy may have no step here. Ask `inputs.inventory` or
+    `inputs.plan` about such an object.
+    """
 
     steps: Sequence[Step]
     inputs: Inputs
-    # For rules on obsolete objects: the resolved steps of the objects that stay. Under `run` these may be only the ones
-    # that are not current and healthy, so ask `inputs.inventory` or `inputs.plan` about any other.
-    staying: Sequence[Step] = ()
+    staying: Sequence[Step] = ()  # beside the obsolete objects' steps: the resolved steps of all others
 
     @cached_property
     def writes(self) -> list[Step]:
