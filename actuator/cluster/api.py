@@ -119,7 +119,7 @@ class Api:
 
         The server is asked to end it after a few request timeouts. If it does not, the connection has gone silent.
         """
-        seconds = math.ceil(self._timeout * random.uniform(4, 6))
+        seconds = math.ceil(self._timeout * self.limits.watch_stretch * random.uniform(4, 6))
         target = f"{path}?{urlencode({**query, 'watch': 'true', 'timeoutSeconds': seconds})}"
         headers = {"Accept": _METADATA_EVENTS if metadata_only else JSON}
         login = await self._transport.log_in()

@@ -1,4 +1,4 @@
-"""What a cluster is to have now: the desired commit, unless a freeze or an earlier cluster wave keeps that out."""
+"""What a cluster is to have now: the desired commit, unless an invalid tip or an earlier cluster wave keeps it out."""
 
 import asyncio
 from dataclasses import replace
@@ -6,33 +6,33 @@ from dataclasses import replace
 from actuator.model.inventory import Inventory
 from actuator.reconcile.state import Fleet, Goal, Round
 from actuator.snapshot import Snapshot
-from actuator.steps import Freeze
+from actuator.steps import Restriction
 from actuator.steps.scope import scope_of
 from actuator.steps.waves import WaveGate
 
 
 async def choose_goal(
-    fleet: Fleet, snapshot: Snapshot, freeze: Freeze | None, inventory: Inventory, previous: Round | None
+    fleet: Fleet, snapshot: Snapshot, restriction: Restriction | None, inventory: Inventory, previous: Round | None
 ) -> Goal:
     """Return the goal of the cluster that has this inventory. It may wait for reports, so hold no turn."""
     name = inventory.cluster
     read_only = fleet.options.dry_run or snapshot.plan.clusters[name].paused
-    if freeze and not freeze.allows_writes:
-        return Goal(snapshot, freeze, read_only=True, blocked=freeze.reason)
+    if restriction and not restriction.allows_writes:
+        return Goal(snapshot, restriction, read_only=True, blocked=restriction.reason)
 
     gate, names = await asyncio.to_thread(_wave_gate, fleet, snapshot, inventory, previous)
     asking = (fleet.reports.answer(other, snapshot) for other in names)
     answers = dict(zip(names, await asyncio.gather(*asking), strict=True))
-    block = await asyncio.to_thread(gate.freeze, answers) if answers else None
+    block = await asyncio.to_thread(gate.restriction, answers) if answers else None
     if block is None:
-        return Goal(snapshot, freeze, read_only)
+        return Goal(snapshot, restriction, read_only)
 
     goal = Goal(snapshot, block, read_only, block.reason, {other: answers[other] for other in block.awaits})
     earlier = await asyncio.to_thread(fleet.snapshots.earlier_if_verified, inventory.commit)
     if earlier and name in earlier.plan.clusters:
         return replace(goal, snapshot=earlier, read_only=read_only or earlier.plan.clusters[name].paused)
     if block.create_all_but is None:  # there is no commit to enforce, so the cluster is only looked at
-        return replace(goal, freeze=replace(block, allows_writes=False), read_only=True)
+        return replace(goal, restriction=replace(block, allows_writes=False), read_only=True)
     return goal
 
 

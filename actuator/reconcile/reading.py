@@ -71,7 +71,7 @@ class Reading:
         """
         plan, inventory, before = goal.snapshot.plan, checked.inventory, previous.seen.live
         prunes = [*previous.standing, *(step for step in previous.steps if step.is_obsolete)]
-        if goal.freeze != previous.goal.freeze or before.unreadable or inventory.unscanned:
+        if goal.restriction != previous.goal.restriction or before.unreadable or inventory.unscanned:
             return None
         if any(step.writes or (is_due and previous.may_change(step)) for step in prunes):
             return None

@@ -29,7 +29,7 @@ from actuator.reconcile.schedule import Schedule
 from actuator.reconcile.state import Fleet, Goal, Round, Seen
 from actuator.reconcile.status import cluster_status
 from actuator.snapshot import Snapshot
-from actuator.steps import Freeze
+from actuator.steps import Restriction
 from actuator.steps.record import Write
 
 
@@ -47,7 +47,7 @@ class Reconciler:
         self._previous: Round | None = None
         self._rejected: list[Write] = []
 
-    async def reconcile(self, snapshot: Snapshot, freeze: Freeze | None = None) -> Result:
+    async def reconcile(self, snapshot: Snapshot, restriction: Restriction | None = None) -> Result:
         """Do all that can be done now. A cluster's failure is in the result, and is not raised."""
         is_sweep = self._schedule.start()
         previous, self._previous = None if is_sweep else self._previous, None
@@ -58,7 +58,7 @@ class Reconciler:
                 ending = await self._ask_agent(snapshot)
             else:
                 with reports.publishing(self.name, snapshot, self._is_watched if self._watches else None) as publish:
-                    ending = await self._converge(snapshot, freeze, previous, trail, publish)
+                    ending = await self._converge(snapshot, restriction, previous, trail, publish)
             return await self._conclude(ending, snapshot, is_pulled, trail.journal)
         except LeaseHeld as held:
             ending = gave_way(trail.writes, str(held))
@@ -70,7 +70,7 @@ class Reconciler:
     async def _converge(
         self,
         snapshot: Snapshot,
-        freeze: Freeze | None,
+        restriction: Restriction | None,
         previous: Round | None,
         trail: Trail,
         publish: Callable[[Report], None],
@@ -84,7 +84,7 @@ class Reconciler:
             previous = None
 
         # 2. Ask the earlier cluster waves which commit to enforce.
-        goal = await choose_goal(self._fleet, snapshot, freeze, checked.inventory, previous)
+        goal = await choose_goal(self._fleet, snapshot, restriction, checked.inventory, previous)
 
         # 3. Read the live objects.
         seen, trail.writes = await self._read(reading, connection, goal, checked, previous)

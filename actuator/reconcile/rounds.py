@@ -109,7 +109,7 @@ class Rounds:
                 adopt=options.adopt,
                 rollback=options.rollback and not options.dry_run,
             ),
-            freeze=goal.freeze,
+            restriction=goal.restriction,
             scope=seen.narrowing.scope if seen.narrowing else None,
         )
 

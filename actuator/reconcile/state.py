@@ -18,7 +18,7 @@ from actuator.reconcile.result import SyncOptions
 from actuator.reconcile.schedule import RetryPolicy
 from actuator.snapshot import Snapshot, Snapshots
 from actuator.source.builders.sops import Decryptor
-from actuator.steps import Freeze
+from actuator.steps import Restriction
 from actuator.steps.scope import Scope
 
 
@@ -42,7 +42,7 @@ class Goal:
     """What a cluster is to have now."""
 
     snapshot: Snapshot  # an earlier one than the desired, while a cluster wave blocks that
-    freeze: Freeze | None
+    restriction: Restriction | None
     read_only: bool
     blocked: str = ""  # why the desired commit may not enter
     blocked_by: Mapping[str, Answer] = field(default_factory=dict)  # the answers that keep it out, by cluster

@@ -9,7 +9,7 @@ from actuator.service import logs, metrics
 from actuator.service.stream import Branch, first_errors
 from actuator.snapshot import Snapshot, Snapshots
 from actuator.source.git.signatures import Unverified
-from actuator.steps import Freeze
+from actuator.steps import Restriction
 
 
 class Follower:
@@ -19,7 +19,7 @@ class Follower:
         self._snapshots, self._connections = snapshots, connections
         self.snapshot: Snapshot | None = None
         self.changed_at: dict[str, str] = {}  # for each of its clusters, the last commit that concerned that one
-        self.freeze: Freeze | None = None
+        self.restriction: Restriction | None = None
         self._invalid_commit: str | None = None  # so that it is not planned again on every poll
         self._errors: list[str] = []
         self._is_verified = True  # the snapshot, by the keys as they were last read
@@ -27,7 +27,7 @@ class Follower:
         self.read_at = clock.now()  # when the branch was last read
 
     async def refresh(self) -> None:
-        """Fetch the branch and plan its tip. If either fails, keep the last snapshot and freeze deletions."""
+        """Fetch the branch and plan its tip. If either fails, keep the last snapshot and stop deletions."""
         try:
             commit = await asyncio.to_thread(self._snapshots.checkout.head)
             await self._take(commit)
@@ -35,19 +35,19 @@ class Follower:
             metrics.LAST_FETCH.set_to_current_time()
         except ActuatorError as error:
             # The branch may have moved on, and its later commits may want what this one would delete.
-            await self._freeze("the branch cannot be read")
+            await self._restrict("the branch cannot be read")
             if not self.branch.invalid_commit:
                 self.branch = Branch(self.snapshot, errors=[str(error)])
             logs.error("cannot read the branch", error=str(error))
         except Exception:  # noqa: BLE001 - the next commit may be the cure, so the service must live to see it
-            self.freeze = Freeze("the branch cannot be read", allows_writes=self._is_verified)
+            self.restriction = Restriction("the branch cannot be read", allows_writes=self._is_verified)
             self.branch = Branch(self.snapshot, errors=["an unexpected error; see the log"])
             logs.crash("unexpected error")
 
-    async def _freeze(self, reason: str) -> None:
+    async def _restrict(self, reason: str) -> None:
         """Stop deletions. If the key that signed the last snapshot has been removed, stop all writes."""
-        if self.freeze is None:
-            self.freeze = Freeze(reason)  # at once, since the check takes a while
+        if self.restriction is None:
+            self.restriction = Restriction(reason)  # at once, since the check takes a while
         if self.snapshot:
             try:
                 self._is_verified = await asyncio.to_thread(self._snapshots.is_verified, self.snapshot.commit)
@@ -55,14 +55,14 @@ class Follower:
                 logs.error("cannot verify the commit in force", error=str(error))
             if not self._is_verified:
                 reason = f"commit {self.snapshot.commit[:8]} is no longer verified; add one that an allowed key signs"
-        self.freeze = Freeze(reason, allows_writes=self._is_verified)
+        self.restriction = Restriction(reason, allows_writes=self._is_verified)
 
     async def _take(self, commit: str) -> None:
         fault = "invalid"
         if commit != self._invalid_commit:
             try:
                 await self._use(await asyncio.to_thread(self._snapshots.verified, commit))
-                self.freeze, self.branch = None, Branch(self.snapshot)
+                self.restriction, self.branch = None, Branch(self.snapshot)
                 metrics.COMMIT_VALID.set(1)
                 return
             except InvalidRepo as error:
@@ -70,7 +70,7 @@ class Follower:
             except UsageError as error:  # perhaps the fault of the kubeconfig or of the keys, so it is tried again
                 self._invalid_commit, self._errors = None, [str(error)]
                 fault = "not verified" if isinstance(error, Unverified) else fault
-        await self._freeze(f"commit {commit[:8]} is {fault}")
+        await self._restrict(f"commit {commit[:8]} is {fault}")
         self.branch = Branch(self.snapshot, commit, self._errors)
         metrics.COMMIT_VALID.set(0)
         enforcing = self.snapshot and self.snapshot.commit

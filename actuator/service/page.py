@@ -96,7 +96,7 @@ class Page:
             events=list(stream.recent),
             invalid_commit=branch.invalid_commit,
             errors=branch.errors,
-            frozen=follower.freeze.reason if follower.freeze else "",
+            frozen=follower.restriction.reason if follower.restriction else "",
             read_at=follower.read_at,
             is_overdue=(now - follower.read_at).total_seconds() > self._interval_seconds + _FETCH_SECONDS,
         )

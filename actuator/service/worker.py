@@ -18,7 +18,7 @@ from actuator.service.follower import Follower
 from actuator.service.reporter import Reporter
 from actuator.service.stream import Stream
 from actuator.snapshot import Snapshot
-from actuator.steps import Freeze
+from actuator.steps import Restriction
 
 
 class _Request(NamedTuple):
@@ -26,7 +26,7 @@ class _Request(NamedTuple):
 
     commit: str
     changed_at: str  # the last commit that concerned this cluster
-    freeze: Freeze | None
+    restriction: Restriction | None
 
 
 class Worker:
@@ -61,7 +61,7 @@ class Worker:
             self._stream.publish(as_of(self.result.status, snapshot.commit, asks_the_same), events)
 
     def _request(self, snapshot: Snapshot) -> _Request:
-        return _Request(snapshot.commit, self._follower.changed_at[self._name], self._follower.freeze)
+        return _Request(snapshot.commit, self._follower.changed_at[self._name], self._follower.restriction)
 
     def _has_unfinished_steps(self) -> bool:
         """Return whether anything waits or is held. That depends on the whole plan, so any commit can end it."""
@@ -86,7 +86,7 @@ class Worker:
 
     async def _reconcile(self, snapshot: Snapshot) -> Result:
         try:
-            result = await self._reconciler.reconcile(snapshot, self._follower.freeze)
+            result = await self._reconciler.reconcile(snapshot, self._follower.restriction)
             if result.error:  # a certificate or key file may have been replaced
                 await self._fleet.connections.reset(self._name)
         except Exception as error:  # noqa: BLE001 - one cluster's surprise must not stop the others

@@ -15,24 +15,24 @@ from actuator.model.objects import ObjectId
 from actuator.model.plan import Plan
 from actuator.model.step import Step
 from actuator.steps.apply import desired_copies, draft_applies
-from actuator.steps.inputs import Approvals, Freeze, History, Inputs
+from actuator.steps.inputs import Approvals, History, Inputs, Restriction
 from actuator.steps.prune import draft_prunes
 from actuator.steps.resolver import resolve
 from actuator.steps.rules import APPLY_RULES, DELETION_RULES, Draft, Rule
 from actuator.steps.scope import Scope, scope_of
 from actuator.steps.tenants import frozen_steps, with_tenant
 
-__all__ = ["Approvals", "Freeze", "History", "Inputs", "desired_copies", "scoped", "steps"]
+__all__ = ["Approvals", "History", "Inputs", "Restriction", "desired_copies", "scoped", "steps"]
 
 
 def steps(inputs: Inputs) -> list[Step]:
     """Return one step for each object of the cluster: applies in dependency order, then deletions in reverse."""
-    if inputs.freeze and not inputs.freeze.allows_writes:
+    if inputs.restriction and not inputs.restriction.allows_writes:
         return []
     applies = _resolved(Draft(draft_applies(inputs), inputs), APPLY_RULES)
     staying = [*applies, *frozen_steps(applies, inputs)]
     prunes = _resolved(Draft(draft_prunes(staying, inputs), inputs, staying), DELETION_RULES)
-    if inputs.freeze:  # no report could end a wait while deletions are frozen
+    if inputs.restriction:  # no report could end a wait while deletions are stopped
         prunes = [replace(step, awaits=()) for step in prunes]
     if inputs.plan.repo.settings.tenants:
         return [with_tenant(step, inputs) for step in (*staying, *prunes)]

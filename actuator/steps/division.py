@@ -37,7 +37,7 @@ def kept_replicas(copy: Copy, inputs: Inputs) -> KeptReplicas | None:
     held_at = old.removal.held_at_commit
     if clusters := _lacking_their_shares(copy, old, inputs):
         why = f"it keeps {count} replicas while {inputs.describe_wait(clusters, copy.groups)}"
-        blocker = Blocker(Reason.SHARE, why, clusters=() if inputs.freeze else tuple(clusters), only_replicas=True)
+        blocker = Blocker(Reason.SHARE, why, clusters=() if inputs.restriction else tuple(clusters), only_replicas=True)
         return KeptReplicas(manifest, share, blocker, held_at)
     if _moves_data(copy, old, inputs) and not inputs.is_approved(old.uid, held_at):
         why, remedy = f"it keeps {count} replicas, since they have data here", "release them with actuator approve"

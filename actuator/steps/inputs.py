@@ -53,7 +53,7 @@ class Approvals:
 
 
 @dataclass(frozen=True)
-class Freeze:
+class Restriction:
     """Stops deletions and falling shares, because this commit may not be the one that the cluster will get."""
 
     reason: str
@@ -74,7 +74,7 @@ class Inputs:
     history: History
     reports: Mapping[str, Answer] = field(default_factory=dict)  # this cluster's own too
     approvals: Approvals = Approvals()
-    freeze: Freeze | None = None
+    restriction: Restriction | None = None
     scope: Scope | None = None  # with one, only these objects get a step
 
     @property
@@ -87,7 +87,7 @@ class Inputs:
 
         With older ones, a quick revert could let two reconcilers each delete their side of a move.
         """
-        if self.freeze:
+        if self.restriction:
             return {}
         reports = {name: report for name, report in self.reports.items() if isinstance(report, Report)}
         current = {self.commit}
@@ -188,8 +188,8 @@ class Inputs:
         """Say where groups are not ready, with the first thing that is wrong there."""
         keys, answer = {group.key for group in groups}, self.reports.get(clusters[0])
         why = "no report at this commit"
-        if self.freeze:
-            why = self.freeze.reason
+        if self.restriction:
+            why = self.restriction.reason
         elif isinstance(answer, NoReport):
             why += f": {answer.error}"
         elif report := self.current_reports.get(clusters[0]):

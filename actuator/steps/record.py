@@ -43,7 +43,7 @@ def intended(inputs: Inputs, steps: Sequence[Step]) -> Inventory:
     entries = {step.id: _intended_entry(step) for step in steps}
     apps = Apps((step.entry for step in steps if step.entry and not step.entry.obsolete), inputs).states(steps)
     # A cluster that gets only a part of a commit does not have that commit.
-    is_partial = inputs.freeze is not None and inputs.freeze.create_all_but is not None
+    is_partial = inputs.restriction is not None and inputs.restriction.create_all_but is not None
     commit = inventory.commit if is_partial else inputs.commit
     if inputs.scope:
         # A group's new key goes into the same write as its new members, or it would pass for ready without them.

@@ -18,7 +18,7 @@ from actuator.model.plan_diff import plan_diff, rendered
 from actuator.model.report import Answer, NoReport, Report
 from actuator.model.workloads import references, with_replicas
 from actuator.steps.apply import desired_copies
-from actuator.steps.inputs import Freeze, History
+from actuator.steps.inputs import History, Restriction
 from actuator.steps.tenants import frozen_by
 
 _MOST_COMMITS = 50  # each costs a plan; past this, they count as one
@@ -40,28 +40,28 @@ class WaveGate:
         self._cluster, self._only = inventory.cluster, only
 
     def clusters_to_ask(self) -> list[str]:
-        """Return the clusters whose reports `freeze` needs: none if the commit changes nothing here."""
+        """Return the clusters whose reports `restriction` needs: none if the commit changes nothing here."""
         if self._inventory.commit == self._commit or not self._ahead or not self._edited_here:
             return []
         return [cluster.name for cluster in self._ahead]
 
-    def freeze(self, answers: Mapping[str, Answer]) -> Freeze | None:
+    def restriction(self, answers: Mapping[str, Answer]) -> Restriction | None:
         """Return why the commit may not enter the cluster yet, or None if it may."""
         if not self.clusters_to_ask():
             return None
         if reason := self._silent_wave(answers):
-            return Freeze(reason)
+            return Restriction(reason)
         in_doubt = [(c, item) for c in self._ahead for item in self._in_doubt(c.name, answers[c.name])]
         if not in_doubt:
             return None
         cluster, first = in_doubt[0]
         reason = f"{cluster.name} in wave {cluster.wave} {first.why}"
         if self._inventory.commit:
-            return Freeze(reason, awaits=(cluster.name,))
+            return Restriction(reason, awaits=(cluster.name,))
         # A cluster with no commit has none to fall back on, so it gets all but the groups that are in doubt.
         doubtful = {(item.origin.kind, item.origin.name) for _, item in in_doubt}
         groups = [g for g in self._plan.groups if any((m.id.kind, m.id.name) in doubtful for m in g.members)]
-        return Freeze(
+        return Restriction(
             reason, frozenset(member.id for group in groups for member in group.main_members), awaits=(cluster.name,)
         )
 

@@ -42,8 +42,8 @@ def simulated(loop):
     """Give the product virtual time and seeded chances, spare it helm, and let each process see its reconciles."""
     reconcile = Reconciler.reconcile
 
-    async def observed(reconciler, snapshot, freeze=None):
-        return await _process.get().observe(reconciler.name, snapshot, reconcile(reconciler, snapshot, freeze))
+    async def observed(reconciler, snapshot, restriction=None):
+        return await _process.get().observe(reconciler.name, snapshot, reconcile(reconciler, snapshot, restriction))
 
     with (
         clock.using(loop.wall_clock),
@@ -221,4 +221,4 @@ class Service(Process):
 
     async def _refresh(self):
         await self._follower.refresh()
-        assert not self._follower.freeze, self._follower.branch.errors
+        assert not self._follower.restriction, self._follower.branch.errors

@@ -182,7 +182,7 @@ CASES = {
         see_no_rollout, "keeps what is used", commits(WEB, replace(BAD, config=1)), ("sync", "config and bad image")
     ),
     "no cluster wave blocks": Case(
-        answering(WaveGate, "freeze", None),
+        answering(WaveGate, "restriction", None),
         "keeps the order of cluster waves",
         commits(replace(BAD, clusters=("east", "west")), waves={"west": 1}),
         ("sync", "waves", "bad image"),

@@ -152,11 +152,11 @@ def test_a_program_that_fails_is_run_again(repo, tmp_path, monkeypatch, trouble)
         if "sleep" in trouble:
             patch.setattr(limits, "BUILD_SECONDS", 0.05)
         asyncio.run(follower.refresh())
-        assert (follower.snapshot, bool(follower.freeze)) == (None, True)
+        assert (follower.snapshot, bool(follower.restriction)) == (None, True)
         repo.run("history", status=1)
     program.unlink()
     asyncio.run(follower.refresh())
-    assert (follower.snapshot.commit, follower.freeze) == (repo.head, None)
+    assert (follower.snapshot.commit, follower.restriction) == (repo.head, None)
 
 
 def test_a_bad_file_makes_its_commit_invalid(repo):

@@ -10,7 +10,7 @@ from actuator.model.errors import Failure, InvalidRepo
 from actuator.model.hooks import Phase, hook_of
 from actuator.model.inventory import Inventory
 from actuator.model.objects import put
-from actuator.steps import Approvals, Freeze, steps
+from actuator.steps import Approvals, Restriction, steps
 from actuator.steps.record import Write, after_writes, intended, recovered
 from actuator.steps.report import make_report, notices
 from tests.steps.world import World
@@ -203,10 +203,10 @@ def test_a_lost_inventory_runs_a_hook_only_if_its_source_has_changed(image, runs
     ("clusters", "more"),
     [
         (fleet(3, {1: {"annotations": {"actuator.dev/paused": "true"}}}), {}),
-        ([], {"freeze": Freeze("a wave blocks it", create_all_but=frozenset())}),
+        ([], {"restriction": Restriction("a wave blocks it", create_all_but=frozenset())}),
     ],
 )
-def test_no_hook_starts_on_a_cluster_that_is_paused_or_frozen(clusters, more):
+def test_no_hook_starts_on_a_cluster_that_is_paused_or_restricted(clusters, more):
     world = installed(HERE, web(), migration())
     assert world.commit(HERE, *clusters, web("shop:2"), migration()).advance(**more) == []
 
@@ -411,16 +411,16 @@ def test_a_post_hook_in_an_earlier_wave_blocks_the_next_until_it_has_succeeded()
     world.advance(2)
     world.end("migrate", number=2).advance(2)
     world.commit(*files("shop:3")).advance()
-    assert world.freeze(2)
-    assert world.end("migrate", "Failed").sync(1).freeze(2)
-    assert not world.end("migrate").sync(1).freeze(2)
+    assert world.restriction(2)
+    assert world.end("migrate", "Failed").sync(1).restriction(2)
+    assert not world.end("migrate").sync(1).restriction(2)
 
 
 def test_a_hook_that_has_never_run_is_no_change_for_a_wave_to_block():
     files = {"waves": {"unreachable": "wait"}}, *in_waves(0, 1, 1), everything(1, 2), *farewell(web())
     world = World(*files).commit(*files)
     world.down.add(1)
-    assert not world.freeze(2)
+    assert not world.restriction(2)
 
 
 def test_the_delete_hook_of_a_group_that_was_pending_runs():
@@ -487,7 +487,7 @@ def test_a_post_hook_that_waits_for_replicas_to_leave_does_not_block_their_desti
     owing = {k: e.with_hook(phases=("post-sync",)) if e.hook else e for k, e in inventory.entries.items()}
     world.clusters["wlc-1"] = replace(inventory, entries=owing), live
     world.remove(1, MIGRATE).commit(*files(20)).sync(1)
-    assert not world.freeze(2)
+    assert not world.restriction(2)
 
 
 @pytest.mark.parametrize("annotations", [None, wave(1)])

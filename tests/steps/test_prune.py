@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from actuator.model.inventory import Inventory
-from actuator.steps import Freeze, steps
+from actuator.steps import Restriction, steps
 from actuator.steps.record import intended, recovered
 from tests.steps.world import World
 from tests.support.files import (
@@ -281,7 +281,9 @@ def test_an_apply_that_got_no_answer_is_remembered_while_it_may_still_land(secon
 
 def test_a_freeze_deletes_nothing():
     world = World(app(), config_map("a"), everything(1)).commit()
-    assert {step.reason for step in steps(world.inputs(1, freeze=Freeze("the commit is invalid")))} == {"frozen"}
+    assert {step.reason for step in steps(world.inputs(1, restriction=Restriction("the commit is invalid")))} == {
+        "frozen"
+    }
 
 
 def test_an_autoscaled_workload_finds_its_old_copy_though_its_cluster_skipped_that_commit():

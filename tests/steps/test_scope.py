@@ -87,7 +87,7 @@ def test_a_scope_changes_no_verdict_of_the_wave_gate(edits, ahead):
         plan = world.commit(*waves, *files(**state)).sync(*ahead).plans[-1]
         if scope := scope_of(before.plan, plan, before.inventory, touched):
             gate = WaveGate(plan, world.head, before.inventory, world, scope.origins)
-            assert gate.freeze(world.answers()) == world.freeze(1)
+            assert gate.restriction(world.answers()) == world.restriction(1)
         for cluster in plan.clusters:
             old, new = ({(c.origin, c.manifest.hash) for c in each.render(cluster)} for each in (before.plan, plan))
             differing = {key for key, _ in old ^ new if key.kind != "Namespace" or key.name == "c"}

@@ -86,18 +86,18 @@ def test_a_wave_blocks_only_with_a_reason(commits, blocked):
     world = World(*apps())
     for changes in commits:
         world.commit(*apps(**changes))
-    assert bool(world.sync(1).freeze(2)) == blocked
+    assert bool(world.sync(1).restriction(2)) == blocked
 
 
 def test_configuration_is_blocked_by_the_workload_that_uses_it():
     world = World(*apps(shared="bad"))
-    assert not world.commit(*apps(shared="bad", late="2")).sync(1).freeze(2)
-    assert world.commit(*apps(shared="bad", key="2")).sync(1).freeze(2)
+    assert not world.commit(*apps(shared="bad", late="2")).sync(1).restriction(2)
+    assert world.commit(*apps(shared="bad", key="2")).sync(1).restriction(2)
 
 
 @pytest.mark.parametrize(("changes", "blocked"), [({"shared": "2"}, True), ({"late": "2"}, False), ({}, False)])
 def test_a_wave_that_is_behind_blocks_what_it_has_not_run(changes, blocked):
-    assert bool(World(*apps()).commit(*apps(**changes)).freeze(2)) == blocked
+    assert bool(World(*apps()).commit(*apps(**changes)).restriction(2)) == blocked
 
 
 @pytest.mark.parametrize(
@@ -107,13 +107,13 @@ def test_a_wave_that_is_behind_blocks_what_it_has_not_run(changes, blocked):
 def test_a_silent_wave_blocks_only_on_request(unreachable, changes, blocked):
     world = World(*apps()).commit(*apps(**changes, settings={"waves": {"unreachable": unreachable}}))
     world.down = {1}
-    assert bool(world.freeze(2)) == blocked
+    assert bool(world.restriction(2)) == blocked
 
 
 def test_an_empty_cluster_gets_all_but_what_fails_in_an_earlier_wave():
     world = World(*apps(canary="bad", shared="bad"))
     world.clusters["wlc-2"] = Inventory("test", "wlc-2"), Live()
-    found = steps(world.inputs(2, freeze=world.freeze(2)))
+    found = steps(world.inputs(2, restriction=world.restriction(2)))
     assert {step.id.name: step.action for step in found if step.id.kind == "Deployment"} == {
         "late": "apply",
         "shared": "wait",
@@ -124,12 +124,12 @@ def test_an_earlier_move_that_is_held_lets_no_later_commit_past():
     world = World(*apps(), database("data"), edge("data", 1, name="data"))
     moved = database("data"), edge("data", 2, name="data")
     world.commit(*apps(), *moved).sync(2, 1)
-    assert world.commit(*apps(canary="bad", late="2"), *moved).sync(1).freeze(2)
+    assert world.commit(*apps(canary="bad", late="2"), *moved).sync(1).restriction(2)
 
 
 def test_a_share_may_move_away_from_an_unhealthy_canary():
     world = World(*in_waves(0, 1, 1), *divided(10, 90)).edit(1, WEB, ("status", "availableReplicas"), 0)
-    assert not world.commit(*in_waves(0, 1, 1), *divided(10, 10)).sync(1).freeze(2)
+    assert not world.commit(*in_waves(0, 1, 1), *divided(10, 10)).sync(1).restriction(2)
 
 
 @pytest.mark.parametrize(

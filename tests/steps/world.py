@@ -112,9 +112,9 @@ class World:
         found = steps(self.sync(number, delete=False, approvals=allowed).inputs(number, approvals=allowed))
         return {_name(step.id): f"{step.action} {step.reason}" for step in found if step.reason is not Reason.CURRENT}
 
-    def freeze(self, number):
+    def restriction(self, number):
         gate = WaveGate(self.plans[-1], self.head, self.clusters[f"wlc-{number}"][0], self)
-        return gate.freeze({name: self.answers()[name] for name in gate.clusters_to_ask()})
+        return gate.restriction({name: self.answers()[name] for name in gate.clusters_to_ask()})
 
 
 def _name(key):

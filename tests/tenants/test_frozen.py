@@ -78,11 +78,11 @@ def test_a_move_stops_where_it_is_and_goes_on_afterwards():
 def test_its_failure_in_an_earlier_wave_blocks_nobody_else_and_still_blocks_itself():
     waves, bad = {"clusters": in_waves(0, 1, 1), "on": [1, 2]}, deployment("shop", image="bad")
     world = World(*state(**waves)).commit(*state([bad], **waves)).sync(1)
-    assert world.freeze(2)
+    assert world.restriction(2)
     pay = [deployment("pay", "ledger", image="new")]
-    assert not world.commit(*state([bad, BREACH], pay, **waves)).sync(1).freeze(2)
+    assert not world.commit(*state([bad, BREACH], pay, **waves)).sync(1).restriction(2)
     assert world.advance(2) == ["apply Deployment/ledger"]
-    assert world.commit(*state([bad], pay, **waves)).sync(1).freeze(2)
+    assert world.commit(*state([bad], pay, **waves)).sync(1).restriction(2)
 
 
 @pytest.mark.parametrize("earlier_tenants", [(), ("pay",)])

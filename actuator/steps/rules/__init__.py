@@ -24,7 +24,7 @@ __all__ = ["APPLY_RULES", "DELETION_RULES", "Blocked", "Draft", "Rule"]
 
 APPLY_RULES: tuple[Rule, ...] = (
     pauses.while_paused,
-    pauses.while_frozen,
+    pauses.while_restricted,
     apply_order.after_dependencies,
     apply_order.after_hooks_and_lower_sync_waves,
 )
@@ -35,7 +35,7 @@ DELETION_RULES: tuple[Rule, ...] = (
     approvals.with_data,
     replacements.until_new_copy_of_app_is_ready,
     pauses.while_paused,
-    pauses.while_frozen,
+    pauses.while_restricted,
     approvals.beside_rejected_applies,
     deletion_order.while_hook_is_at_work,
     deletion_order.after_rollout_of_app,

@@ -1,7 +1,7 @@
 """Stops the writes that a person has paused, and those for which this commit may be the wrong one."""
 
 from actuator.model.step import Action, Blocker, Reason, Step
-from actuator.steps.inputs import Freeze, Inputs
+from actuator.steps.inputs import Inputs, Restriction
 from actuator.steps.rules.draft import Blocked, Draft
 
 
@@ -26,25 +26,25 @@ def _is_change(step: Step, inputs: Inputs) -> bool:
     return not inputs.has_applied(step.entry)
 
 
-def while_frozen(draft: Draft) -> Blocked:
-    """Delete nothing under a Freeze. Under one with `create_all_but`, only create, and only what is not in doubt."""
-    if (freeze := draft.inputs.freeze) is None:
+def while_restricted(draft: Draft) -> Blocked:
+    """Delete nothing under a Restriction. With `create_all_but`, only create, and only what is not in doubt."""
+    if (restriction := draft.inputs.restriction) is None:
         return
-    blocker = Blocker(Reason.FROZEN, freeze.reason)
-    stopped = [step for step in draft.writes if not step.is_hook and _is_frozen(step, freeze, draft.inputs)]
+    blocker = Blocker(Reason.FROZEN, restriction.reason)
+    stopped = [step for step in draft.writes if not step.is_hook and _is_restricted(step, restriction, draft.inputs)]
     yield from ((step, blocker) for step in stopped)
     apps = {step.entry.app for step in stopped if step.entry}
     for step in draft.writes:
         if (entry := step.entry) and entry.hook:
-            is_in_doubt = entry.app in apps or entry.origin in (freeze.create_all_but or ())
+            is_in_doubt = entry.app in apps or entry.origin in (restriction.create_all_but or ())
             if entry.obsolete or (entry.hook.phases and is_in_doubt):
                 yield step, blocker
 
 
-def _is_frozen(step: Step, freeze: Freeze, inputs: Inputs) -> bool:
+def _is_restricted(step: Step, restriction: Restriction, inputs: Inputs) -> bool:
     if step.action is Action.DELETE:
         return True
-    if freeze.create_all_but is None or step.entry is None:
+    if restriction.create_all_but is None or step.entry is None:
         return False
-    is_created = step.id not in inputs.live.objects and step.entry.origin not in freeze.create_all_but
+    is_created = step.id not in inputs.live.objects and step.entry.origin not in restriction.create_all_but
     return not is_created and not inputs.has_applied(step.entry)
