@@ -14,11 +14,12 @@ apply. Its members then show whether it is installed.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from actuator.model import catalog
 from actuator.model.entry import Entry
 from actuator.model.inventory import AppState
-from actuator.model.objects import CRD, NAMESPACE
+from actuator.model.objects import CRD, NAMESPACE, ObjectId
 from actuator.model.step import Step
 from actuator.steps.inputs import Inputs
 from actuator.steps.ownership import is_ours
@@ -63,8 +64,11 @@ class Apps:
         """Return whether the cluster is to keep any of an app, if only under another name."""
         if app in self._staying or self._has_members_out_of_scope(app):
             return True
-        kept = {entry.id for entries in self._staying.values() for entry in entries}
-        return any(entry.id in kept for entry in self._recorded.members.get(app, ()))
+        return any(entry.id in self._staying_ids for entry in self._recorded.members.get(app, ()))
+
+    @cached_property
+    def _staying_ids(self) -> set[ObjectId]:
+        return {entry.id for entries in self._staying.values() for entry in entries}
 
     def _has_members_out_of_scope(self, app: str) -> bool:
         scope = self._inputs.scope

@@ -96,10 +96,8 @@ def _data_blocker(entry: Entry, replacements: Replacements, inputs: Inputs) -> B
     if inputs.is_approved(entry.uid, desired_at):
         return None
     not_ready = inputs.describe_wait(undecided, inputs.plan.groups_of(entry.origin))
-    why, remedy = (
-        f"its group has data here, and the copy that may have it too is {not_ready}",
-        "actuator approve releases it",
-    )
+    why = f"its group has data here, and the copy that may have it too is {not_ready}"
+    remedy = "actuator approve releases it"
     return Blocker(Reason.STATEFUL, why, remedy, clusters=tuple(undecided), approval_commit=desired_at)
 
 

@@ -4,15 +4,14 @@ Where a whole app leaves, its pre-delete hooks run once no other rule stops its 
 hooks once those are gone. Nothing waits for a Namespace or a CRD, since these go only after all that is in them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
-from itertools import groupby
 
 from actuator.model.entry import Entry
 from actuator.model.hooks import Phase
 from actuator.model.step import Action, Blocker, Reason, Step, Tie
 from actuator.steps.apps import HOLDERS
-from actuator.steps.hooks.order import place_of_hook
+from actuator.steps.hooks.order import Place, place_of_hook
 from actuator.steps.hooks.runs import is_at_work
 from actuator.steps.ownership import is_terminating
 from actuator.steps.rules.draft import Blocked, Draft
@@ -33,10 +32,8 @@ def after_rollout_of_app(draft: Draft) -> Blocked:
     for step, entry in draft.deletions:
         since = entry.desired_at_commit
         if (rollout := rollouts.get(entry.app)) and not draft.inputs.is_approved(entry.uid, since):
-            why, remedy = (
-                f"it stays until {rollout.id} has had its turn",
-                "if this one is in the way, run actuator approve",
-            )
+            why = f"it stays until {rollout.id} has had its turn"
+            remedy = "if this one is in the way, run actuator approve"
             is_held = rollout.action is Action.HOLD
             yield step, Blocker(Reason.ORDER, why, remedy, needs_person=is_held, approval_commit=since)
 
@@ -69,32 +66,28 @@ def around_delete_hooks(draft: Draft) -> Blocked:
         objects = _awaited(remaining.get(app, []))
         before = [(step, entry) for step, entry in hooks if entry.hook_phases[0] == Phase.PRE_DELETE]
         after = [(step, entry) for step, entry in hooks if entry.hook_phases[0] != Phase.PRE_DELETE]
-        yield from _each_after(
-            before, [pair for pair in objects if not is_terminating(live.get(pair[0].id))], Tie.CLEARED
-        )
+        not_going_yet = [(step, entry) for step, entry in objects if not is_terminating(live.get(step.id))]
+        yield from _each_after(before, not_going_yet, Tie.CLEARED)
         yield from _each_after(remaining.get(app, []), before, Tie.AFTER)
         yield from _each_after(after, objects, Tie.AFTER)
-        earlier: _Members = []
-        for _, together in groupby(
-            sorted(hooks, key=lambda pair: place_of_hook(pair[1])), lambda p: place_of_hook(p[1])
-        ):
-            members = list(together)
-            yield from _each_after(members, earlier, Tie.AFTER)
-            earlier += members
+        yield from _in_turns(hooks, place_of_hook, Tie.AFTER)
 
 
 def after_higher_sync_waves(draft: Draft) -> Blocked:
     """Delete an object only once the higher sync waves of its app are gone."""
-
-    def sync_wave(pair: tuple[Step, Entry]) -> int:
-        return pair[1].membership.sync_wave
-
     for members in _by_app(draft.remaining).values():
-        higher: _Members = []
-        for _, together in groupby(sorted(members, key=sync_wave, reverse=True), key=sync_wave):
-            in_wave = list(together)
-            yield from _each_after(in_wave, higher, Tie.PREFERABLY_AFTER)
-            higher += _awaited(in_wave)
+        yield from _in_turns(members, lambda entry: Place(0, -entry.membership.sync_wave), Tie.PREFERABLY_AFTER)
+
+
+def _in_turns(members: _Members, place_of: Callable[[Entry], Place], tie: Tie) -> Blocked:
+    """Make each member wait for all that have an earlier place."""
+    by_place: dict[Place, _Members] = {}
+    for step, entry in members:
+        by_place.setdefault(place_of(entry), []).append((step, entry))
+    earlier: _Members = []
+    for place in sorted(by_place):
+        yield from _each_after(by_place[place], earlier, tie)
+        earlier += _awaited(by_place[place])
 
 
 def _each_after(members: _Members, awaited: _Members, tie: Tie) -> Blocked:
