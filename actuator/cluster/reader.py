@@ -210,7 +210,7 @@ class ListingReader:
 
     async def _by_namespace(self, plural: str, namespaces: Set[str], query: Body) -> dict[str, list[Body]]:
         found: dict[str, list[Body]] = {name: [] for name in namespaces}
-        paths = [f"/api/v1/namespaces/{name}/{plural}" for name in namespaces]
+        paths = [f"/api/v1/namespaces/{name}/{plural}" for name in sorted(namespaces)]
         for path in paths if len(paths) <= _FEW else [f"/api/v1/{plural}"]:
             for item in await self._api.list(path, query):
                 found.get(item["metadata"]["namespace"], []).append(item)

@@ -104,11 +104,7 @@ class ApiServer:
         self._process.connect(self._cluster)
 
     async def send(self, method, target, body, headers):
-        if "/pods?" in target or "/events?" in target:
-            # These are read namespace by namespace in the order of a set, which must not change what a seed plays.
-            self._process.connect(self._cluster)
-        else:
-            await self._travel(method, target)
+        await self._travel(method, target)
         try:
             if method == "GET":
                 status, answer = 200, self._read(_parse(target), headers)

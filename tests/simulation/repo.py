@@ -7,7 +7,7 @@ import json
 from functools import lru_cache
 from itertools import zip_longest
 
-from actuator.model.commit import Edit
+from actuator.model.commit import ABSENT, Edit
 from actuator.source.builders.helm import Output
 from actuator.source.checkout import Checkout
 from actuator.source.load.releases import TreeRenderer
@@ -166,9 +166,8 @@ class _Git:
 
     def edits_between(self, old, new):
         before, after = self.files(old), self.files(new)
-        if before.keys() != after.keys():
-            return None
-        return {path: Edit(before[path], after[path]) for path in before if before[path] != after[path]}
+        edits = {path: Edit(before.get(path, ABSENT), after.get(path, ABSENT)) for path in before | after}
+        return {path: edit for path, edit in edits.items() if edit.old != edit.new}
 
     def read(self, version):
         return version.encode()

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.simulation.desired import CLUSTERS, App
+from tests.simulation.desired import App
 from tests.simulation.oracle import Violation
 from tests.simulation.world import World
 
@@ -18,10 +18,10 @@ WEB = App("stateless", "web", "shop", 2, "Duplicate", ("east",))
 
 
 @contextmanager
-def breaking(promise, shards=()):
+def breaking(promise):
     """Give a world without excuses, in which the violation of any other promise fails the test."""
     try:
-        with World(shards=shards) as world:
+        with World() as world:
             world.oracle.allows_known_limits = False
             yield world
     except Violation as violation:
@@ -50,25 +50,6 @@ def test_no_hook_runs_again_when_a_copied_app_is_divided():
     with breaking("runs a hook once for each change") as world:
         world.play(app)
         world.play(replace(app, mode="Divide", percentages=(50, 50)))
-
-
-def test_run_goes_on_listing_what_a_paused_cluster_lacks():
-    with breaking("decides as if afresh", shards=[CLUSTERS]) as world:
-        world.play(WEB, paused=frozenset(["east"]))
-        world.play(replace(WEB, tag="v1"), paused=frozenset(["east"]))
-        world.check_against_fresh_decision(world.services[CLUSTERS])
-
-
-def test_a_renamed_autoscaled_copy_waits_for_the_new_one_to_grow_after_a_lost_inventory():
-    old = replace(WEB, identity="autoscaled")
-    with breaking("keeps serving") as world:
-        east, world.oracle.load = world.clusters["east"], 10
-        world.play(old)
-        world.lose_inventory(east)
-        world.set_dead(east, True)  # so that the new copy starts small
-        world.play(replace(old, name="site", clusters=("west",)))
-        world.set_dead(east, False)
-        world.round()
 
 
 def test_a_failing_app_that_comes_back_does_not_pass_for_healthy():

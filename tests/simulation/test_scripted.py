@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.simulation.cluster import image_of
-from tests.simulation.desired import App
+from tests.simulation.desired import CLUSTERS, App
 from tests.simulation.world import World
 
 
@@ -77,3 +77,28 @@ def test_a_lagging_reconciler_gets_no_image_past_a_canary_that_has_gone_on(world
     world.sync(["west"], commit=1)
 
     assert (image_of(west.objects[app.key]["spec"]["template"]) == updated.image) == arrives
+
+
+def test_run_goes_on_listing_what_a_paused_cluster_lacks():
+    app = App("stateless", "web", "shop", 2, "Duplicate", ("east",))
+    with World(shards=[CLUSTERS]) as world:
+        world.play(app, paused=frozenset(["east"]))
+        world.play(replace(app, tag="v1"), paused=frozenset(["east"]))
+        world.check_against_fresh_decision(world.services[CLUSTERS])
+        assert world.counts["fresh decision"] == 1
+
+
+def test_a_renamed_autoscaled_copy_waits_for_the_new_one_to_grow_after_a_lost_inventory(world):
+    old = App("autoscaled", "web", "shop", 2, "Duplicate", ("east",))
+    east, west, world.oracle.load = world.clusters["east"], world.clusters["west"], 10
+    world.play(old)
+    world.lose_inventory(east)
+    world.set_dead(east, True)  # so that the new copy starts small
+    world.play(new := replace(old, name="site", clusters=("west",)))
+    world.set_dead(east, False)
+    world.play(new)
+    assert old.key in east.objects
+
+    west.autoscale(new.key, 10)
+    world.play(new)
+    assert old.key not in east.objects

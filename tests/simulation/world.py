@@ -209,8 +209,7 @@ class World:
         for seconds in (0.3, 1, POLL_SECONDS + 1, 3 * POLL_SECONDS, 60):
             self.pass_time(seconds)
             fresh = self.sync(service.clusters, service.commit, dry_run=True)
-            paused = self.history[service.commit].paused if self.oracle.allows_known_limits else ()
-            differing = [name for name in fresh if _differs(service.results.get(name), fresh[name], name in paused)]
+            differing = [name for name in fresh if _differs(service.results.get(name), fresh[name])]
             if not differing:
                 self.faults = faults
                 self.counts["fresh decision"] += 1
@@ -229,13 +228,11 @@ def _left(result, refused=()):
     return left | ({"the commit": "is blocked"} if result.blocked else {})
 
 
-def _differs(incremental, fresh, is_paused):
+def _differs(incremental, fresh):
     """A hold may stand for a wait: a held deletion does not follow its destination, which may have become unready."""
     if fresh.error:
         return False
     has, wanted = _left(incremental), _left(fresh, incremental.refused if incremental else ())
-    if is_paused and has is not None:  # a known limit: `run` forgets the holds of objects that it has never applied
-        wanted = {key: step for key, step in wanted.items() if key in has or step != "hold (paused)"}
     if has is None or wanted is None or has.keys() != wanted.keys():
         return has != wanted
     return any(has[key] != wanted[key] and (has[key][:4], wanted[key][:4]) != ("hold", "wait") for key in has)

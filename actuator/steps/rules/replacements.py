@@ -16,6 +16,7 @@ from actuator.model.entry import Entry
 from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan import Group
 from actuator.model.plan_diff import plan_diff
+from actuator.model.report import Size
 from actuator.model.step import Blocker, Reason
 from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import is_workload, traits
@@ -128,9 +129,12 @@ class Replacements:
         if unready and not inputs.is_approved(entry.uid, since):
             blocker = self._until_healthy(unready[0], unready, "if that does not replace it, run actuator approve")
             return replace(blocker, approval_commit=since)
-        if not is_exact:  # everything counts as new, and most of that has no reason to grow
-            return None
-        return until_as_large(entry, lambda size: size.origin in new and not own.isdisjoint(size.traits), inputs)
+
+        def is_replacement(size: Size) -> bool:
+            # After a lost inventory every object counts as new, and most have no reason to grow.
+            return size.origin in new and not own.isdisjoint(size.traits) and (is_exact or size.arriving)
+
+        return until_as_large(entry, is_replacement, inputs)
 
     def _until_healthy(self, new: _Arrival, unready: Sequence[_Arrival], remedy: str) -> Blocker:
         groups = self._inputs.plan.groups_of(new.id)

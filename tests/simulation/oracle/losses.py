@@ -4,7 +4,6 @@ A reconciler that lags may do whatever its own commit, or a later one, asks.
 """
 
 from tests.simulation.cluster import WORKLOADS, identity_of
-from tests.simulation.desired import MIN_REPLICAS
 from tests.simulation.oracle.facts import Violation
 
 
@@ -19,11 +18,6 @@ def keeps_serving(facts, write, before):
     if _has_full_copy(write.cluster, desired, desired.apps[identity]):
         return
     asked = min(_floor(facts, write, later) for later in facts.history[write.commit :])
-    is_renamed_and_forgotten = (
-        desired.apps[identity].key != write.key and (write.cluster.name, write.key) in facts.forgotten
-    )
-    if facts.allows_known_limits and identity == "autoscaled" and is_renamed_and_forgotten:
-        asked = MIN_REPLICAS
     if after < asked:
         message = f"{identity} fell from {before} to {after} serving pods, and git asks for {asked}"
         raise Violation("keeps serving", message)
