@@ -96,8 +96,9 @@ def test_a_renamed_autoscaled_copy_waits_for_the_new_one_to_grow_after_a_lost_in
     world.set_dead(east, True)  # so that the new copy starts small
     world.play(new := replace(old, name="site", clusters=("west",)))
     world.set_dead(east, False)
-    world.play(new)
-    assert old.key in east.objects
+    for _ in range(3):
+        world.round()
+    assert (old.key in east.objects, west.serving(new.key)) == (True, 2)
 
     west.autoscale(new.key, 10)
     world.play(new)
