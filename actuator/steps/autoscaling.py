@@ -10,7 +10,7 @@ from dataclasses import replace
 from actuator.model.entry import Entry
 from actuator.model.objects import dig, put
 from actuator.model.plan import Copy
-from actuator.model.report import Report, Size
+from actuator.model.report import NoReport, Report, Size
 from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.model.workloads import REPLICAS, is_workload, replicas, traits
 from actuator.steps.bodies import apply_step, is_idle
@@ -26,10 +26,11 @@ def at_size_of_old_copy(step: Step, copy: Copy, inputs: Inputs) -> Step:
         return step
     entry, live = step.entry.with_replicas(arriving_from=suspects), inputs.live.objects.get(copy.id)
     asked = [name for name in suspects if name in inputs.plan.clusters]
-    # Git may move a workload from east to west, and on to north before west has it. So where west is down, or shows no
-    # copy, every cluster is asked.
-    shows_none = any(name in inputs.reports and not _old_copy_size(copy, name, inputs) for name in asked)
-    if _ANYWHERE in suspects or (not live and shows_none):
+    # Git may move a workload from east to west, and on to north before east's copy has gone. So where west is down,
+    # shows no copy, or shows one that is still arriving, every cluster is asked.
+    found = [_old_copies(copy, name, inputs) for name in asked if name in inputs.reports]
+    may_be_elsewhere = any(not _largest(sizes) or any(size.arriving for size in sizes) for sizes in found)
+    if _ANYWHERE in suspects or (not live and may_be_elsewhere):
         asked = list(inputs.plan.clusters)
     step = replace(step, entry=entry, awaits=tuple(asked))
     if step.action in (Action.WAIT, Action.HOLD):
@@ -40,8 +41,11 @@ def at_size_of_old_copy(step: Step, copy: Copy, inputs: Inputs) -> Step:
         why = "it starts at the size of its old copy, which is being looked for"
         blocker = Blocker(Reason.SIZE, why, clusters=step.awaits, only_replicas=True)
         return waiting(copy.id, entry.with_applied(hash=""), blocker)
-    sizes = {name: size for name in asked if (size := _old_copy_size(copy, name, inputs))}
+    sizes = {name: size for name in asked if (size := _largest(_old_copies(copy, name, inputs)))}
     undecided = [name for name in asked if name in suspects and name not in inputs.current_reports]
+    if suspects != (_ANYWHERE,):
+        # A silent cluster is asked again, unless nothing suggests that the workload has ever run.
+        undecided += [name for name in asked if isinstance(inputs.reports[name], NoReport)]
     entry = entry.with_replicas(arriving_from=tuple(sorted({*sizes, *undecided})))
     return _scaled_up(replace(step, entry=entry, awaits=entry.replicas.arriving_from), entry, copy, sizes, inputs)
 
@@ -52,8 +56,8 @@ def _arriving_from(copy: Copy, inputs: Inputs) -> tuple[str, ...]:
     if old and not old.obsolete and old.planned.copies and old.groups:  # it was placed here already
         return old.replicas.arriving_from
     earlier = inputs.history.plan_at(inputs.inventory.commit)
-    if earlier is None:
-        return (_ANYWHERE,)
+    if earlier is None:  # a new cluster, or one that has lost its inventory
+        return (_ANYWHERE, inputs.cluster) if inputs.inventory.entries else (_ANYWHERE,)
     own = traits(copy.id, copy.manifest.body)
     groups = earlier.groups_of(copy.origin) or [
         group
@@ -72,8 +76,8 @@ def _arriving_from(copy: Copy, inputs: Inputs) -> tuple[str, ...]:
     return tuple(sorted({*clusters, _ANYWHERE} if has_skipped else clusters))
 
 
-def _old_copy_size(copy: Copy, cluster: str, inputs: Inputs) -> int:
-    """Return the replicas of the largest copy on a cluster that this one replaces, or zero."""
+def _old_copies(copy: Copy, cluster: str, inputs: Inputs) -> list[Size]:
+    """Return the copies on a cluster that this one replaces."""
     report, own = inputs.reports[cluster], traits(copy.id, copy.manifest.body)
 
     def is_old_copy(size: Size) -> bool:
@@ -82,7 +86,11 @@ def _old_copy_size(copy: Copy, cluster: str, inputs: Inputs) -> int:
         return not inputs.plan.groups_of(size.origin) and not own.isdisjoint(size.traits)
 
     sizes = report.sizes if isinstance(report, Report) else ()
-    return max((size.replicas for size in sizes if not size.held and is_old_copy(size)), default=0)
+    return [size for size in sizes if not size.held and is_old_copy(size)]
+
+
+def _largest(sizes: list[Size]) -> int:
+    return max((size.replicas for size in sizes), default=0)
 
 
 def _scaled_up(step: Step, entry: Entry, copy: Copy, sizes: dict[str, int], inputs: Inputs) -> Step:

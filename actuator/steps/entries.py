@@ -95,4 +95,4 @@ def as_obsolete(entry: Entry, inventory: Inventory) -> Entry:
     if entry.obsolete:
         return entry
     entry = entry.with_removal(obsolete=True, desired_at_commit=inventory.last_desired(entry))
-    return entry.with_replicas(arriving_from=())._replace(rejection=None)
+    return entry._replace(rejection=None)

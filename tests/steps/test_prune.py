@@ -305,3 +305,26 @@ def test_an_old_copy_that_was_silent_as_its_workload_came_back_stays_until_the_n
     world.commit(everything(1), *files).sync(1).down.clear()
     assert world.sync(1).verdicts(2)[WEB] == "wait size"
     assert world.scale(1, WEB, 7).verdicts(2)[WEB].startswith("delete")
+
+
+@pytest.mark.parametrize(("name", "number"), [("site", 2), ("web", 3)], ids=["renamed", "moved on"])
+@pytest.mark.parametrize("still_silent", [False, True])
+def test_an_autoscaled_workload_finds_a_copy_that_its_predecessor_was_still_to_replace(name, number, still_silent):
+    def files(name, number):
+        return everything(number), deployment("a", name, replicas=None), autoscaler("a", name)
+
+    world = World(*files("web", 1)).scale(1, WEB, 7)
+    world.down.add(1)
+    world.commit(*files("web", 2)).sync(2, 3)
+    if not still_silent:
+        world.down.clear()
+    world.commit(*files(name, number)).sync(number).down.clear()
+    assert world.sync(1, number).replicas(number, f"Deployment/{name}") == 7
+
+
+def test_an_autoscaled_workload_asks_a_silent_cluster_again_if_its_own_has_skipped_a_commit():
+    files = deployment("a", replicas=None), autoscaler("a")
+    world = World(everything(2), *files).commit(everything(3), *files).sync(3, 2).scale(3, WEB, 7)
+    world.down.add(3)
+    world.commit(everything(1), *files).sync(1).down.clear()
+    assert world.sync(3, 1).replicas(1, WEB) == 7
