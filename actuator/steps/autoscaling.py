@@ -39,7 +39,7 @@ def at_size_of_old_copy(step: Step, copy: Copy, inputs: Inputs) -> Step:
         if live:
             return step
         why = "it starts at the size of its old copy, which is being looked for"
-        blocker = Blocker(Reason.SIZE, why, clusters=step.awaits, only_replicas=True)
+        blocker = Blocker(Reason.SIZE, why, clusters=step.awaits)
         return waiting(copy.id, entry.with_applied(hash=""), blocker)
     sizes = {name: size for name in asked if (size := _largest(_old_copies(copy, name, inputs)))}
     undecided = [name for name in asked if name in suspects and name not in inputs.current_reports]
