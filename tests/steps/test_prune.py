@@ -167,6 +167,17 @@ def test_configuration_stays_while_an_unanswered_apply_may_still_start_pods_with
     assert world.advance() == ["apply Deployment/web", "delete ConfigMap/settings"]
 
 
+def test_it_stays_too_while_that_workload_looks_for_its_old_copy():
+    scaled = deployment("a", replicas=None), autoscaler("a")
+    world = World(everything(2), *scaled).commit(everything(1), config_map("a"), *scaled).sync(1).remove(1, WEB)
+    inventory, live = world.clusters["wlc-1"]
+    unanswered = {key: e.with_applied(uid="", hash="") for key, e in inventory.entries.items() if e.workload}
+    world.clusters["wlc-1"] = inventory.updated(unanswered), live
+    before_any_answer = replace(world.commit(everything(1), *scaled).inputs(1), reports={})
+    found = {step.id.kind: f"{step.action} {step.reason}" for step in steps(before_any_answer)}
+    assert (found["Deployment"], found["ConfigMap"]) == ("wait size", "wait in use")
+
+
 @pytest.mark.parametrize(
     ("pod", "verdict"),
     [
