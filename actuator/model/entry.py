@@ -121,11 +121,6 @@ class Entry(NamedTuple):
         return self.removal.desired_at_commit
 
     @property
-    def is_ordered(self) -> bool:
-        """Return whether it is a hook, or has a sync wave or dependencies."""
-        return bool(self.hook or self.membership.sync_wave or self.membership.depends_on)
-
-    @property
     def hook_phases(self) -> tuple[str, ...]:
         """Return the phases that it has yet to run: none, unless it is a hook."""
         return self.hook.phases if self.hook else ()
