@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from actuator.model.demand import pod_sets
+from actuator.model.group import Group
 from actuator.model.objects import Manifest
-from actuator.model.plan import Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.problem import Problem
 from actuator.model.quantity import Resources, add, largest, parse_resources, times
 from actuator.model.workloads import is_workload

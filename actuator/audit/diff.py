@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 from actuator.model import sops
 from actuator.model.errors import FieldPath, dotted
+from actuator.model.group import Group
 from actuator.model.kinds.own import ApprovedDeletion
 from actuator.model.objects import SECRET, Body, Manifest, ObjectId, dig_map, without
-from actuator.model.plan import Copy, Group, Plan
+from actuator.model.plan import Copy, Plan
 from actuator.model.plan_diff import plan_diff
 from actuator.model.step import Action, Reason, Step
 from actuator.schemas.result import Validation

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from actuator.audit.subject import Subject
+from actuator.model.cluster import Cluster
 from actuator.model.errors import UsageError
+from actuator.model.group import Finding, Group
 from actuator.model.helm import is_rendered
 from actuator.model.kinds.placement import PlacementCause
 from actuator.model.objects import Manifest
-from actuator.model.plan import Cluster, Finding, Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.words import counted, listing, suggest
 from actuator.plan.explain import NOT_SELECTED, Causes
 

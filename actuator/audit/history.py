@@ -18,8 +18,9 @@ from actuator.audit.subject import Subject
 from actuator.forge import Forge
 from actuator.model.commit import Commit
 from actuator.model.errors import InvalidRepo, UsageError
+from actuator.model.group import Group
 from actuator.model.objects import SUFFIXES, Manifest, ObjectId
-from actuator.model.plan import Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.progress import Progress, no_progress
 from actuator.model.workloads import images
 from actuator.plan.changes import files_with_variants, placement_inputs, why_changed

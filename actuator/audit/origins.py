@@ -6,9 +6,10 @@ from itertools import takewhile
 from typing import Any
 
 from actuator.model.errors import FieldPath, Position
+from actuator.model.group import Variant
 from actuator.model.helm import release_app
 from actuator.model.objects import Body, Manifest, dig
-from actuator.model.plan import Plan, Variant
+from actuator.model.plan import Plan
 from actuator.plan.paths import BadPath, set_path
 from actuator.schemas.cases import ObjectForm
 from actuator.source.checkout import Checkout

@@ -9,9 +9,11 @@ from typing import NamedTuple
 from actuator.audit.demand import recorded_capacity, requested
 from actuator.audit.explain import Explanation, PlanExplainer, clusters_of, headlines
 from actuator.audit.history import Event, HistoryWalk
+from actuator.model.cluster import Cluster
+from actuator.model.group import Finding, Group
 from actuator.model.kinds.placement import PlacementCause
 from actuator.model.objects import Manifest
-from actuator.model.plan import Cluster, Finding, Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.quantity import Resources
 from actuator.plan.findings import ClusterFindings
 from actuator.snapshot import Snapshots

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from actuator.model.group import Group
 from actuator.model.objects import Manifest, ObjectId
-from actuator.model.plan import Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.workloads import images
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from actuator.model import catalog
+from actuator.model.group import GroupId
 from actuator.model.objects import ObjectId
-from actuator.model.plan import GroupId
 
 
 @dataclass(frozen=True)

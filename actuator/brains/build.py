@@ -14,8 +14,9 @@ from actuator.brains.demand import Demand
 from actuator.brains.observation import Observation
 from actuator.brains.refusals import Refusals, old_copy_of
 from actuator.brains.targets.build import MultiTargetBuilder, needs_attention
+from actuator.model.group import Group, GroupId
 from actuator.model.objects import JOB
-from actuator.model.plan import Group, GroupId, Plan
+from actuator.model.plan import Plan
 from actuator.model.problem import Problem, ProblemGroup, Tuning
 from actuator.model.quantity import add
 

@@ -11,9 +11,11 @@ from actuator.brains.filters import is_feasible
 from actuator.brains.observation import UNLIMITED, Observation
 from actuator.brains.relevance import Relevance
 from actuator.model.capacity import Capacity, Node
+from actuator.model.cluster import Cluster
 from actuator.model.demand import pod_templates
+from actuator.model.group import Group
 from actuator.model.objects import Manifest
-from actuator.model.plan import Cluster, Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.pods import PodSet, Rules, as_neighbours
 from actuator.model.problem import ProblemCluster, ProblemGroup
 from actuator.model.quantity import Resources, add, at_least_zero, parse_resources, subtract

@@ -10,9 +10,10 @@ from actuator.brains.observation import Observation
 from actuator.model.capacity import Running
 from actuator.model.catalog import IS_NAMESPACED
 from actuator.model.demand import pod_sets, pod_templates
+from actuator.model.group import Group
 from actuator.model.hooks import Phase, sync_wave
 from actuator.model.objects import CLAIM, JOB, Manifest, ObjectId, dig
-from actuator.model.plan import Copy, Group, Plan, render_groups
+from actuator.model.plan import Copy, Plan, render_groups
 from actuator.model.pods import PodSet, Rules
 from actuator.model.quantity import covers
 from actuator.model.rules import (

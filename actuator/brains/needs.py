@@ -15,6 +15,7 @@ from actuator.brains import pod_security
 from actuator.brains.observation import Observation
 from actuator.model import catalog, rules
 from actuator.model.demand import mounted_claims, new_claims, pod_templates
+from actuator.model.group import Group
 from actuator.model.objects import (
     CLAIM,
     CRD,
@@ -28,7 +29,7 @@ from actuator.model.objects import (
     dig_maps,
     walk,
 )
-from actuator.model.plan import Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.pod_constraints import strings
 from actuator.model.pods import Quota
 from actuator.model.quantity import parse_quantity

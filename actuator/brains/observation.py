@@ -7,8 +7,9 @@ from datetime import datetime
 from functools import cached_property
 
 from actuator.model.capacity import Capacity, Node, Running
+from actuator.model.group import Group
 from actuator.model.objects import ObjectId
-from actuator.model.plan import Group, Plan
+from actuator.model.plan import Plan
 
 UNLIMITED = 2**50  # small enough for a brain in any language to add up exactly
 

@@ -13,7 +13,8 @@ from actuator.brains.demand import Demand
 from actuator.brains.filters import feasible_nodes
 from actuator.brains.observation import Observation, declared_observation
 from actuator.model.capacity import Capacity, Node, Pod, Running
-from actuator.model.plan import Group, Plan
+from actuator.model.group import Group
+from actuator.model.plan import Plan
 from actuator.model.pods import PodSet
 from actuator.model.problem import Problem, ProblemCluster, ProblemGroup, part_name
 from actuator.model.quantity import add, covers, subtract

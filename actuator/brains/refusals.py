@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from actuator.brains.observation import Observation
 from actuator.brains.targets.parts import Parts
-from actuator.model.plan import Group
+from actuator.model.group import Group
 from actuator.model.problem import Problem, part_name
 
 Refusals = Mapping[str, Mapping[str, str]]  # the cluster's own words, by group name and then by cluster

@@ -11,9 +11,10 @@ from actuator.brains.demand import Demand
 from actuator.decide.outlook import ClusterOutlook
 from actuator.decide.recommendation import Recommendation
 from actuator.model import well_known
+from actuator.model.cluster import Cluster
 from actuator.model.errors import Position
+from actuator.model.group import Group
 from actuator.model.kinds import EdgePlacement, SchedulePolicy
-from actuator.model.plan import Cluster, Group
 from actuator.model.words import counted, listing, one_line
 
 

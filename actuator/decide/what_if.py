@@ -19,8 +19,9 @@ from actuator.decide.recommendation import NewDecision, Recommendation
 from actuator.model import well_known
 from actuator.model.capacity import Running
 from actuator.model.errors import InvalidValue, UsageError
+from actuator.model.group import Group
 from actuator.model.objects import ObjectId
-from actuator.model.plan import Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.problem import MultiTargetGroup, Shares
 from actuator.model.progress import Progress, no_progress
 from actuator.model.quantity import Resources, add, times

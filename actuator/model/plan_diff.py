@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping, Set
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from actuator.model.group import Group
 from actuator.model.objects import Manifest, ObjectId
-from actuator.model.plan import Group, Plan
+from actuator.model.plan import Plan
 
 # These act only through the manifests and the owner. Every other setting, a new one too, counts as a change.
 _SETTINGS_FOR_LOADING = {"name", "sources", "vars"}

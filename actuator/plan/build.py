@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from actuator.model.errors import Diagnostics, Position
+from actuator.model.group import Group
 from actuator.model.helm import ChartChoice, ChartRenderer, is_rendered
 from actuator.model.kinds import Decision
 from actuator.model.kinds.dialects.annotations import compile_annotations
 from actuator.model.kinds.placement import Placement
 from actuator.model.objects import CRD, NAMESPACE, Manifest, ObjectId
-from actuator.model.plan import IMPLICIT, Group, Plan
+from actuator.model.plan import IMPLICIT, Plan
 from actuator.model.repo import Repo, repo_order
 from actuator.plan.clusters import ClusterIndex
 from actuator.plan.decisions import apply_decision, match_decisions

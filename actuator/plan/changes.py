@@ -10,9 +10,11 @@ Whatever the planner comes to read must be added to the first. Including too muc
 from collections.abc import Iterable, Iterator
 
 from actuator.model import catalog
+from actuator.model.cluster import Cluster
+from actuator.model.group import Group
 from actuator.model.kinds import Decision, Kind
 from actuator.model.objects import AUTOSCALER, CRD, Body, GroupKind, ObjectId
-from actuator.model.plan import Cluster, Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.words import listing
 from actuator.plan.division.pools import pod_labels
 

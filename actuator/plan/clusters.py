@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from actuator.model import well_known
+from actuator.model.cluster import Cluster, NodeShape
 from actuator.model.errors import Diagnostics, InvalidValue
 from actuator.model.kinds import Location, SyncTarget
 from actuator.model.kinds.own import parse_kube_version
 from actuator.model.kinds.placement import ClusterRule, Placement
 from actuator.model.objects import Labels, dig_map
-from actuator.model.plan import Cluster, NodeShape
 from actuator.model.quantity import Resources, parse_resources
 from actuator.model.repo import Repo
 from actuator.model.selectors import LabelIndex, Selector

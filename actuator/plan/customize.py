@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from actuator.model import well_known
+from actuator.model.cluster import Cluster
 from actuator.model.errors import Diagnostics, FieldPath, InvalidRepo, Position, dotted
 from actuator.model.kinds import Customizer, Location
 from actuator.model.kinds.placement import OverrideRule, Placement, PlacementCause, SpreadRule
 from actuator.model.objects import Body, Labels, Manifest, dig
-from actuator.model.plan import Cluster
 from actuator.model.tenants import describe
 from actuator.model.words import listing, suggest
 from actuator.model.workloads import replicas, replicas_field

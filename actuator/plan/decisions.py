@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from actuator.model.errors import Diagnostics, Position
+from actuator.model.group import Group, GroupId, Targeting
 from actuator.model.kinds import Decision
 from actuator.model.kinds.placement import PlacementCause
-from actuator.model.plan import Group, GroupId, Targeting
 from actuator.model.words import counted, listing, suggest
 from actuator.plan.clusters import ClusterIndex
 from actuator.plan.division.spread import ClusterSpread

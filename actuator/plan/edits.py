@@ -11,9 +11,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from actuator.model.errors import Diagnostics
+from actuator.model.group import Group
 from actuator.model.kinds.dialects.annotations import compile_annotations
 from actuator.model.objects import Manifest, ObjectId, digest
-from actuator.model.plan import IMPLICIT, Group, Plan
+from actuator.model.plan import IMPLICIT, Plan
 from actuator.model.workloads import is_stateful, replicas
 from actuator.plan.changes import files_with_variants, placement_inputs
 from actuator.plan.division.counts import DISRUPTION_BUDGET

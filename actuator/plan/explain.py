@@ -5,11 +5,13 @@ A Placement carries its dialect's words, and each step of planning explains its 
 
 from collections.abc import Iterator, Sequence
 
+from actuator.model.cluster import Cluster
+from actuator.model.group import Group
 from actuator.model.helm import release_app
 from actuator.model.kinds.dialects import DIALECTS
 from actuator.model.kinds.placement import ObjectRule, Placement, PlacementCause
 from actuator.model.objects import Manifest
-from actuator.model.plan import Cluster, Group, Plan
+from actuator.model.plan import Plan
 from actuator.plan.decisions import explain_decision
 from actuator.plan.findings import ClusterFindings
 from actuator.plan.objects import ObjectIndex

@@ -7,11 +7,12 @@ sentence for all the clusters that fare alike, with blanks for their names and l
 from collections.abc import Iterable, Iterator, Mapping, Set
 
 from actuator.model import well_known
+from actuator.model.cluster import Cluster
 from actuator.model.errors import FieldPath
+from actuator.model.group import Finding, Group
 from actuator.model.kinds import Location
 from actuator.model.kinds.placement import Placement
 from actuator.model.objects import Labels
-from actuator.model.plan import Cluster, Finding, Group
 from actuator.model.selectors import LabelIndex
 
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from actuator.model import hooks
 from actuator.model.errors import Diagnostics, Position
+from actuator.model.group import Group
 from actuator.model.helm import HELM_RELEASE, dependencies_of, release_app
 from actuator.model.kinds.placement import PlacementCause
 from actuator.model.objects import Manifest, dig
-from actuator.model.plan import AppOrder, Group, Order
+from actuator.model.plan import AppOrder, Order
 from actuator.model.repo import Repo
 from actuator.model.words import suggest
 

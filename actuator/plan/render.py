@@ -8,12 +8,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from actuator.model import well_known
+from actuator.model.cluster import Cluster
 from actuator.model.errors import Diagnostics, InvalidRepo
+from actuator.model.group import Group, Variant
 from actuator.model.helm import release_app
 from actuator.model.kinds import Customizer
 from actuator.model.kinds.placement import Placement, PlacementCause
 from actuator.model.objects import AUTOSCALER, Manifest, put
-from actuator.model.plan import Cluster, Group, Variant
 from actuator.model.repo import Repo
 from actuator.model.workloads import replicas, scale_target
 from actuator.plan.clusters import ClusterIndex

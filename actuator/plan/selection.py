@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from actuator.model import well_known
 from actuator.model.errors import Diagnostics, Position
+from actuator.model.group import Group, GroupId, Targeting
 from actuator.model.kinds.placement import Grouping, Placement
 from actuator.model.objects import Manifest, dig
-from actuator.model.plan import Group, GroupId, Targeting
 from actuator.model.workloads import is_workload
 from actuator.plan.clusters import ClusterIndex, Destinations
 from actuator.plan.division.spread import ClusterSpread, spread_of

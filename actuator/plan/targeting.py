@@ -2,8 +2,8 @@
 
 from actuator.model import well_known
 from actuator.model.errors import Diagnostics
+from actuator.model.group import Targeting
 from actuator.model.kinds.placement import Placement, Policy
-from actuator.model.plan import Targeting
 
 _ANNOTATIONS = ("metadata", "annotations")
 

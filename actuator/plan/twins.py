@@ -14,11 +14,12 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence, Set
 
 from actuator.model.errors import Diagnostics
+from actuator.model.group import Group
 from actuator.model.helm import HELM_RELEASE
 from actuator.model.kinds.dialects.annotations import compile_annotations
 from actuator.model.kinds.placement import Placement
 from actuator.model.objects import AUTOSCALER, CRD, NAMESPACE, SECRET, GroupKind, Manifest
-from actuator.model.plan import Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.workloads import SCALED_OBJECT, is_workload, replicas
 from actuator.plan.customize import Customizers
 from actuator.plan.division.counts import DISRUPTION_BUDGET

@@ -13,8 +13,8 @@ from actuator.cluster.kubeconfig import Context, Kubeconfig, in_cluster_context
 from actuator.cluster.limits import Limits, raise_descriptor_limit
 from actuator.cluster.reader import ListingReader, Reader
 from actuator.cluster.transport import NewTransport
+from actuator.model.cluster import Cluster
 from actuator.model.errors import Failure, UsageError
-from actuator.model.plan import Cluster
 from actuator.model.words import listing
 
 _PATIENCE_SECONDS = 1

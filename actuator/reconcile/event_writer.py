@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from actuator.cluster.errors import is_retryable
 from actuator.cluster.events import REASONS, create_event
+from actuator.model.cluster import Cluster
 from actuator.model.errors import Failure
 from actuator.model.events import TROUBLE, ClusterEvent, EventType, Involved
-from actuator.model.plan import Cluster
 from actuator.reconcile.connections import Connections
 
 MOST_PER_RECONCILE = 20

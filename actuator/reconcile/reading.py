@@ -15,7 +15,7 @@ from actuator.reconcile.reports import report_with_causes
 from actuator.reconcile.state import Fleet, Goal, Narrowing, Round, Seen
 from actuator.snapshot import Snapshot
 from actuator.steps import desired_copies, scoped
-from actuator.steps.record import recovered
+from actuator.steps.recovery import recovered
 
 
 class CheckedInventory(NamedTuple):

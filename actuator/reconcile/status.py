@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from actuator.cluster import clock
+from actuator.model.cluster import Cluster
 from actuator.model.events import ClusterState, ClusterStatus, Condition, ConditionType, Counts
-from actuator.model.plan import Cluster
 from actuator.model.report import Report
 from actuator.model.step import Action, Reason
 from actuator.reconcile.result import Ending

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from actuator.model.group import Group, Variant
 from actuator.model.helm import DEFAULT_KUBE_VERSION
 from actuator.model.objects import CRD, GroupKind, Manifest, defined_kind
-from actuator.model.plan import Group, Plan, Variant
+from actuator.model.plan import Plan
 
 Clusters = frozenset[str]
 

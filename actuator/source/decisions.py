@@ -8,9 +8,9 @@ from pydantic import AwareDatetime, ValidationError
 
 from actuator.model import well_known
 from actuator.model.errors import UsageError
+from actuator.model.group import Group
 from actuator.model.kinds.own import DECISIONS
 from actuator.model.objects import Body, digest
-from actuator.model.plan import Group
 from actuator.model.problem import PURPOSES, Problem
 from actuator.model.spec import Spec
 from actuator.source.checkout import Checkout

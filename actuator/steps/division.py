@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from actuator.model.entry import Entry
+from actuator.model.group import Group
 from actuator.model.objects import AUTOSCALER, Body, Manifest, ObjectId, dig, put
-from actuator.model.plan import Copy, Group
+from actuator.model.plan import Copy
 from actuator.model.report import Report
 from actuator.model.step import Blocker, Reason
 from actuator.model.workloads import REPLICAS, is_divisible, is_stateful, replicas, with_replicas

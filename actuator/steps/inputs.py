@@ -7,11 +7,12 @@ from typing import Protocol
 
 from actuator.model import well_known
 from actuator.model.entry import Entry
+from actuator.model.group import Group
 from actuator.model.inventory import Inventory
 from actuator.model.kinds import Approval
 from actuator.model.live import Live
 from actuator.model.objects import ObjectId
-from actuator.model.plan import Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.repo import Repo
 from actuator.model.report import Answer, NoReport, Report
 from actuator.model.step import Step

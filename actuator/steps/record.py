@@ -1,4 +1,4 @@
-"""What the inventory records: before a write, after it, and when it has been lost.
+"""What the inventory records: before a write, and after it.
 
 The intent is recorded first, with no applied hash, and the result afterwards. A crash between the two leaves
 an entry that is applied again, or pruned, by the next pass. Nothing that we made is ever unlisted.
@@ -9,16 +9,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from actuator.model import catalog, well_known
-from actuator.model.entry import Applied, Entry, Planned, Rejection, Replicas
-from actuator.model.errors import Failure, Position
+from actuator.model.entry import Entry, Rejection
+from actuator.model.errors import Failure
 from actuator.model.inventory import AppState, Inventory
 from actuator.model.live import Live
-from actuator.model.objects import Body, Manifest, ObjectId, dig
+from actuator.model.objects import Body, ObjectId, dig
 from actuator.model.step import Action, Step
-from actuator.model.workloads import is_stateful, is_workload, replicas
 from actuator.steps.apps import Apps, shows_install
 from actuator.steps.inputs import Inputs
-from actuator.steps.ownership import fingerprint, is_applied_by_us, prune_annotation
+from actuator.steps.ownership import fingerprint
 
 _LONGEST_ERROR = 1000
 
@@ -140,38 +139,3 @@ def gives_up_a_copy(step: Step, inventory: Inventory) -> bool:
     old, counts = inventory.entries.get(step.id), step.entry.replicas
     is_falling = counts.is_divided and old is not None and (counts.applied or 0) < (old.replicas.applied or 0)
     return step.entry.obsolete or is_falling
-
-
-def recovered(inventory: Inventory, found: Mapping[ObjectId, Body]) -> Inventory:
-    """Return the inventory with an entry for each of these live objects that we applied, and that it lacks.
-
-    Such an entry does not know its commit or its number of copies, so every gate takes the careful side.
-    """
-    manifests = [
-        Manifest(key, body, Position(""))
-        for key, body in found.items()
-        if key not in inventory.entries and is_applied_by_us(body, inventory.owner)
-    ]
-    with_data = {manifest.id.namespace for manifest in manifests if is_stateful(manifest)}
-    entries = {
-        manifest.id: Entry(
-            id=manifest.id,
-            api_version=manifest.body["apiVersion"],
-            origin=_before_split(manifest),
-            planned=Planned(
-                copies=0,
-                workload=is_workload(manifest),
-                stateful=manifest.id.namespace in with_data,
-                prune=prune_annotation(manifest.body),
-            ),
-            replicas=Replicas(replicas(manifest)),
-            applied=Applied(manifest.body["metadata"]["uid"]),
-        )
-        for manifest in manifests
-    }
-    return replace(inventory, entries={**inventory.entries, **entries})
-
-
-def _before_split(manifest: Manifest) -> ObjectId:
-    pool = manifest.labels.get(well_known.POOL)
-    return manifest.id._replace(name=manifest.id.name.removesuffix(f"-{pool}")) if pool else manifest.id

@@ -10,10 +10,11 @@ from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+from actuator.model.cluster import Cluster
 from actuator.model.entry import Entry
 from actuator.model.inventory import Inventory
 from actuator.model.objects import Manifest, ObjectId
-from actuator.model.plan import Cluster, Copy, Plan
+from actuator.model.plan import Copy, Plan
 from actuator.model.plan_diff import plan_diff, rendered
 from actuator.model.report import Answer, NoReport, Report
 from actuator.model.workloads import references, with_replicas

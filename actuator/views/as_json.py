@@ -4,8 +4,8 @@ import json
 import sys
 
 from actuator.model.errors import Diagnostic
+from actuator.model.group import Group
 from actuator.model.objects import Body, ObjectId
-from actuator.model.plan import Group
 
 
 def diagnostic_json(fault: Diagnostic) -> Body:

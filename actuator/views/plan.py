@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from actuator.model.errors import Diagnostic
+from actuator.model.group import Group
 from actuator.model.objects import Body
-from actuator.model.plan import Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.words import counted, listing
 from actuator.views.as_json import diagnostic_json, object_json
 from actuator.views.terminal import note, say, say_table, width

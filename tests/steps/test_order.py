@@ -11,7 +11,8 @@ from actuator.model.hooks import Phase, hook_of
 from actuator.model.inventory import Inventory
 from actuator.model.objects import put
 from actuator.steps import Approvals, Restriction, steps
-from actuator.steps.record import Write, after_writes, intended, recovered
+from actuator.steps.record import Write, after_writes, intended
+from actuator.steps.recovery import recovered
 from actuator.steps.report import make_report, notices
 from tests.steps.world import World
 from tests.support.files import (

@@ -6,7 +6,8 @@ import pytest
 
 from actuator.model.inventory import Inventory
 from actuator.steps import Restriction, steps
-from actuator.steps.record import intended, recovered
+from actuator.steps.record import intended
+from actuator.steps.recovery import recovered
 from tests.steps.world import World
 from tests.support.files import (
     autoscaler,

@@ -12,7 +12,7 @@ from actuator.service.stream import Branch, Stream
 from actuator.snapshot import Snapshots
 from actuator.source.checkout import open_checkout
 from actuator.steps import Approvals, scoped, steps
-from actuator.steps.record import recovered
+from actuator.steps.recovery import recovered
 from tests.steps.world import World
 from tests.support.files import (
     among,

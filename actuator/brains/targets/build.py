@@ -7,8 +7,9 @@ from dataclasses import replace
 from actuator.brains.demand import Demand
 from actuator.brains.observation import Observation
 from actuator.brains.targets.parts import new_part
+from actuator.model.group import Group, Targeting
 from actuator.model.objects import AUTOSCALER, Manifest
-from actuator.model.plan import Group, Plan, Targeting
+from actuator.model.plan import Plan
 from actuator.model.pods import PodSet
 from actuator.model.problem import MultiTargetGroup, ProblemGroup, Shares
 from actuator.model.shares import webster

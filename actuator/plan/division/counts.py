@@ -12,8 +12,8 @@ from functools import cached_property
 from pydantic import ValidationError
 
 from actuator.model.errors import Diagnostic, FieldPath
+from actuator.model.group import Group
 from actuator.model.objects import JOB, Manifest, dig
-from actuator.model.plan import Group
 from actuator.model.selectors import Selector
 from actuator.model.words import listing
 from actuator.model.workloads import SCALED_OBJECT, read_autoscaler, replicas, replicas_field

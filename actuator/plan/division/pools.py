@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from actuator.model import catalog, well_known
 from actuator.model.errors import Diagnostic, FieldPath, InvalidRepo
+from actuator.model.group import PoolShare, Variant
 from actuator.model.kinds.placement import Placement, PlacementCause, PoolRule
 from actuator.model.objects import AUTOSCALER, Body, Manifest, ObjectId, dig_map, dig_maps, put, without
-from actuator.model.plan import PoolShare, Variant
 from actuator.model.pod_constraints import PREFERRED, REQUIRED
 from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import scale_target

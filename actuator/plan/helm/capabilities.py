@@ -7,8 +7,8 @@ own kinds, a cluster is taken to serve those of the CRDs that this commit sends 
 from collections import defaultdict
 from collections.abc import Iterable
 
+from actuator.model.group import Group
 from actuator.model.objects import CRD, Manifest, ObjectId, defined_kind, dig_maps
-from actuator.model.plan import Group
 
 # Away from a cluster, helm knows no kinds, nor the group of APIService. Charts that ask for these would fall back to
 # versions that are long gone.

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from actuator.model.errors import Diagnostic, Diagnostics, InvalidRepo, Position
+from actuator.model.group import Group, Variant
 from actuator.model.helm import DEFAULT_KUBE_VERSION, ChartChoice, ChartRenderer, RenderRequest
 from actuator.model.kinds.placement import Placement
 from actuator.model.objects import Manifest, ObjectId, digest
-from actuator.model.plan import Group, Variant
 from actuator.model.repo import Repo
 from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import is_stateful

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from actuator.model.errors import Diagnostic, Diagnostics, InvalidRepo
+from actuator.model.group import Group
 from actuator.model.helm import dependencies_of
 from actuator.model.kinds import Decision
 from actuator.model.objects import Manifest
-from actuator.model.plan import Group
 from actuator.model.repo import Repo
 from actuator.model.tenants import PLATFORM, describe
 from actuator.model.words import listing

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from actuator.model import catalog
 from actuator.model.entry import Entry
+from actuator.model.group import Group
 from actuator.model.objects import Manifest, ObjectId
-from actuator.model.plan import Group
 from actuator.model.plan_diff import plan_diff
 from actuator.model.report import Size
 from actuator.model.step import Blocker, Reason

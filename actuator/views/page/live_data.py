@@ -8,8 +8,9 @@ from functools import cache
 
 from actuator.model.commit import Commit
 from actuator.model.events import ClusterEvent, ClusterState, ClusterStatus, Condition, ConditionType
+from actuator.model.group import Group
 from actuator.model.objects import Body, Manifest, ObjectId
-from actuator.model.plan import Group, Plan
+from actuator.model.plan import Plan
 from actuator.model.step import Reason
 from actuator.model.words import hide_passwords
 from actuator.model.workloads import images

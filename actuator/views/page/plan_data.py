@@ -6,10 +6,12 @@ from collections.abc import Iterable, Mapping
 from actuator.audit.history import Event
 from actuator.audit.overview import Overview, Row
 from actuator.brains.observation import UNLIMITED
+from actuator.model.cluster import Cluster
 from actuator.model.commit import Commit
 from actuator.model.errors import FieldPath, Position
+from actuator.model.group import Finding
 from actuator.model.objects import Body, ObjectId
-from actuator.model.plan import Cluster, Finding, Plan
+from actuator.model.plan import Plan
 from actuator.views.as_json import pending_json
 from actuator.views.history import CAVEAT, event_row
 
