@@ -6,8 +6,8 @@ ActuatorError
     └── InvalidRepo  the repo has diagnostics, all of which it lists
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 
 from actuator.model.words import hide_passwords
 
@@ -38,6 +38,10 @@ class Position:
         """Return an error or warning about a field of this document."""
         return Diagnostic(self.at(*path), dotted(path), hide_passwords(problem), remedy)
 
+    def refusal(self, path: FieldPath, problem: str, remedy: str) -> "Diagnostic":
+        """Return a refusal about a field of this document. It belongs among the warnings: see `Diagnostics.refuse`."""
+        return replace(self.diagnostic(path, problem, remedy), refuses=True)
+
 
 @dataclass(frozen=True, slots=True, order=True)
 class Diagnostic:
@@ -47,6 +51,7 @@ class Diagnostic:
     field: str
     problem: str
     remedy: str
+    refuses: bool = False  # a warning that is an error for whoever would deploy the commit
 
     def __str__(self) -> str:
         subject = f"{self.field}: " if self.field else ""
@@ -99,6 +104,14 @@ class Diagnostics:
         """Add a warning about a field."""
         self.warnings.append(where.diagnostic(path, problem, remedy))
 
+    def refuse(self, where: Position, path: FieldPath, problem: str, remedy: str) -> None:
+        """Add a refusal: the commit can be planned, but deploying that plan would give a wrong result.
+
+        Users see a refusal as an error. It is carried among the warnings until `raise_refusals`, because an earlier
+        release may have deployed the commit, and a cluster that goes on from there needs its plan.
+        """
+        self.warnings.append(where.refusal(path, problem, remedy))
+
     def extend(self, other: "Diagnostics") -> None:
         """Add another collection's errors and warnings."""
         self.errors += other.errors
@@ -108,6 +121,12 @@ class Diagnostics:
         """Raise InvalidRepo if there is any error."""
         if self.errors:
             raise InvalidRepo(*self.errors)
+
+
+def raise_refusals(warnings: Iterable[Diagnostic]) -> None:
+    """Raise InvalidRepo if any of a plan's warnings is a refusal."""
+    if refusals := [warning for warning in warnings if warning.refuses]:
+        raise InvalidRepo(*refusals)
 
 
 def dotted(path: FieldPath) -> str:

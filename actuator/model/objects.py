@@ -67,6 +67,8 @@ class Manifest:
     # Ignored fields of a rendered object. A chart may fill them at random, which must not count as a change.
     unhashed: tuple[tuple[str | int | EllipsisType, ...], ...] = ()
     tenant: str = ""  # whose source or release it comes from; none for the platform
+    # Where counts such as maxUnavailable are divided with the replicas: the manifest before that was done.
+    with_whole_counts: "Manifest | None" = None
 
     @cached_property
     def labels(self) -> Labels:

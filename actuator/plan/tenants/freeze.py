@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from actuator.model.errors import Diagnostic, InvalidRepo
+from actuator.model.errors import Diagnostic, InvalidRepo, raise_refusals
 from actuator.model.plan import Plan
 from actuator.model.repo import Repo
 from actuator.model.tenants import PLATFORM, FrozenTenant
@@ -19,9 +19,27 @@ _Errors = dict[str, list[Diagnostic]]  # by tenant
 
 
 def plan_with_tenants(repo: Repo, make_plan: Callable[[Repo], Plan]) -> Plan:
-    """Return the plan of the platform and of each tenant that has no error. Raises InvalidRepo for the platform's."""
+    """Return the plan of the platform and of each tenant that has no error. Raises InvalidRepo for the platform's.
+
+    A refusal freezes a tenant as an error does. The platform's refusals stay among the plan's warnings.
+    """
     if not repo.settings.tenants:
         return make_plan(repo)
+
+    def without_refusals(part: Repo) -> Plan:
+        plan = make_plan(part)
+        raise_refusals(plan.warnings)
+        return plan
+
+    try:
+        return _plan_and_freeze(repo, without_refusals)
+    except InvalidRepo as error:
+        if not any(item.refuses for item in error.errors):
+            raise
+    return _plan_and_freeze(repo, make_plan)
+
+
+def _plan_and_freeze(repo: Repo, make_plan: Callable[[Repo], Plan]) -> Plan:
     errors: _Errors = defaultdict(list, declared_breaches(repo))
     for tenant, found in repo.tenant_errors.items():
         errors[tenant] += found

@@ -115,7 +115,11 @@ def _sorted(read: Callable[[], list[Document]], source: Source) -> Contents:
 def _assemble(inputs: InputFiles, parts: list[Contents], settings_at: Position, crds: Sequence[Body]) -> Repo:
     for part in parts:
         inputs.add_errors(part.tenant, *part.diagnostics.errors)
-        inputs.diagnostics.warnings += part.diagnostics.warnings
+        for warning in part.diagnostics.warnings:
+            if warning.refuses and part.tenant:
+                inputs.add_errors(part.tenant, warning)
+            else:
+                inputs.diagnostics.warnings.append(warning)
     unscoped = [manifest for part in parts for manifest in part.manifests]
     if len(unscoped) > limits.OBJECTS:
         where = unscoped[limits.OBJECTS].where
