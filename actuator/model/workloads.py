@@ -21,6 +21,7 @@ from actuator.model.objects import (
     put,
     walk,
 )
+from actuator.model.opaque import opaque
 
 REPLICAS: FieldPath = ("spec", "replicas")
 SCALED_OBJECT = ("keda.sh", "ScaledObject")
@@ -56,8 +57,8 @@ def is_workload(manifest: Manifest) -> bool:
     if not catalog.is_custom(manifest.id.group_kind):
         return manifest.id.group_kind in catalog.WORKLOADS
     if only_describes(manifest):
-        return is_stateful(manifest)  # which only its annotation can make it
-    return is_stateful(manifest) or any(
+        return _declares_data(manifest)  # which only its annotation can do
+    return _declares_data(manifest) or any(
         isinstance(part.get("replicas"), int) or _runs_containers(part) for part in walk(manifest.body.get("spec"))
     )
 
@@ -68,7 +69,17 @@ def _runs_containers(part: Body) -> bool:
 
 
 def is_stateful(manifest: Manifest) -> bool:
-    """Return whether moving it would leave data behind."""
+    """Return whether moving it would leave data behind. What we cannot see into may have some."""
+    if _declares_data(manifest):
+        return True
+    kind = manifest.id.group_kind
+    if not catalog.is_custom(kind) or well_known.STATEFUL in manifest.annotations:
+        return False
+    # A release that is rendered is judged by its objects.
+    return not manifest.is_release and not only_describes(manifest) and opaque(kind, manifest.body) is not None
+
+
+def _declares_data(manifest: Manifest) -> bool:
     if well_known.STATEFUL in manifest.annotations:
         return well_known.is_set(manifest.annotations[well_known.STATEFUL])
     kind = manifest.id.group_kind
