@@ -40,6 +40,9 @@ class Simulation:
     def commits_between(self, old: str, new: str) -> Sequence[str]:
         return [_HEAD]
 
+    def commits_before(self, commit: str, most: int) -> Sequence[str]:
+        return [_BASE] if commit == _HEAD else []
+
     def before(self, cluster: str) -> tuple[Inventory, Live]:
         """Return a cluster that has been synced to the base plan."""
         earlier = self._earlier_names.get(cluster)
