@@ -55,6 +55,7 @@ class Applied(NamedTuple):
     created_at_commit: str = ""
     changed_at_commit: str = ""
     repairs: tuple[float, ...] = ()  # when its drift was lately repaired, by the cluster's clock
+    finished_on: str = ""  # of a Job that has no object here: the cluster on which it had finished before it moved
 
 
 class HookRuns(NamedTuple):
@@ -65,6 +66,8 @@ class HookRuns(NamedTuple):
     failure: str = ""  # why the first of those failed
     delete_phases: tuple[str, ...] = ()  # that become due when its app leaves the cluster
     runs_alone: bool = False  # as Helm's Jobs do; other hooks of one sync wave run together
+    apps: tuple[str, ...] = ()  # whose objects it guards; with none, its own app's
+    namespaces: tuple[str, ...] = ()  # in which it guards them; with none, in all
 
 
 class Rejection(NamedTuple):

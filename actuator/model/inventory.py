@@ -33,6 +33,7 @@ class Inventory:
     unscanned: tuple[str, ...] = ()  # API versions that could not be searched when the inventory was rebuilt
     journal: Journal | None = None  # only where a status repo keeps a record
     apps: Mapping[str, AppState] = field(default_factory=dict)  # by name; each entry names its app
+    address: str = ""  # of the git repo that `commit` came from; see `reconcile/guards.py`
 
     @cached_property
     def members(self) -> Mapping[str, list[Entry]]:

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from actuator.model.group import Group
+from actuator.model.kinds import Approval
 from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan import Plan
 
@@ -127,7 +128,7 @@ def rendered(plan: Plan, cluster: str, only: Set[ObjectId] | None = None) -> dic
 
 
 def _approvals(plan: Plan) -> object:
-    return [deletion.dump() for deletion in plan.repo.approved_deletions]
+    return [approval.spec.dump() for approval in plan.repo.all(Approval)]
 
 
 def _state_of(plan: Plan, name: str) -> object:

@@ -37,6 +37,7 @@ class Reason(StrEnum):
     IN_USE = "in use"
     SHARE = "share"
     SIZE = "size"  # an autoscaled workload arrives as large as its old copy is
+    FINISHED = "finished"  # a Job that has moved has run on its old cluster, or may have
     TERMINATING = "terminating"
     FROZEN = "frozen"  # an older commit is being enforced, or its tenant's files have errors
     BUDGET = "budget"
@@ -110,6 +111,7 @@ class Step:
     approval_commit: str | None = None  # an Approval that names this commit releases it
     tenant: str = ""  # whose object a write is for
     user: str = ""  # whom a write impersonates
+    before_delete: Body | None = None  # a merge patch to send first, which makes a deletion harmless
 
     @property
     def writes(self) -> bool:

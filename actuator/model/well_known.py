@@ -28,9 +28,11 @@ SPREAD_BY = "actuator.dev/spread-by"
 
 # Annotations on a manifest.
 API_VERSIONS = "actuator.dev/api-versions"  # on a HelmRelease
+GUARDS = "actuator.dev/guards"  # on a hook
 IGNORE = "actuator.dev/ignore"
 PRUNE = "actuator.dev/prune"
 RECREATE = "actuator.dev/recreate"
+RERUN_ON_MOVE = "actuator.dev/rerun-on-move"
 STATEFUL = "actuator.dev/stateful"
 NOVA_CLUSTER = "nova.elotl.co/cluster"
 NOVA_SPREAD = "nova.elotl.co/spread-onto"
@@ -52,8 +54,9 @@ OTHERS_KEEP = {
 # The annotations that each kind takes, with their values where these are few.
 _BOOLEAN = ("true", "false")
 MANIFEST_ANNOTATIONS: dict[str, tuple[str, ...]] = {
+    GUARDS: (),
     IGNORE: (),
-    **dict.fromkeys((PRUNE, RECREATE, STATEFUL), _BOOLEAN),
+    **dict.fromkeys((PRUNE, RECREATE, RERUN_ON_MOVE, STATEFUL), _BOOLEAN),
 }
 ANNOTATIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "SyncTarget": dict.fromkeys((CONTEXT, COST, DRAINING, KUBE_VERSION, NODE_SHAPES, PAUSED, WAVE), ()),

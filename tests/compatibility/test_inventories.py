@@ -71,16 +71,16 @@ def test_old_fields_keep_their_meaning(fields, record, expected):
     assert (found and found[: len(expected)]) == expected  # a record may gain fields
 
 
-def test_the_present_version_is_stored_again_as_it_was():
-    inventory = decode(PRESENT)
-    assert json.loads(encode(inventory)) == json.loads(PRESENT)
-    assert set(inventory.apps.values()) == set(AppState)
+@pytest.mark.parametrize("file", FIXTURES, ids=lambda file: file.name)
+def test_the_present_version_is_stored_again_as_it_was(file):
+    assert json.loads(encode(decode(file.read_bytes()))) == json.loads(file.read_bytes())
 
 
 def test_the_fixtures_of_the_present_version_have_every_field():
     """For a new field, add a file beside the others."""
     stored = [entry for file in FIXTURES for entry in json.loads(file.read_text())["entries"]]
     entries = decode(PRESENT).entries.values()
+    assert set(decode(PRESENT).apps.values()) == set(AppState)
     for name in Entry._fields[4:]:
         record = next(record for entry in entries if (record := getattr(entry, name)))
         assert {key for entry in stored for key in entry.get(name, ())} == set(record._fields)

@@ -164,6 +164,9 @@ class _Git:
     def commits_between(self, old, new):
         return [commit_id(number) for number in range(commit_number(old) + 1, commit_number(new) + 1)]
 
+    def latest_commits(self, tip, most):
+        return [commit_id(number) for number in range(commit_number(tip), -1, -1)][:most]
+
     def edits_between(self, old, new):
         before, after = self.files(old), self.files(new)
         edits = {path: Edit(before.get(path, ABSENT), after.get(path, ABSENT)) for path in before | after}

@@ -51,6 +51,9 @@ class World:
     def commits_between(self, old, new):
         return [str(number) for number in range(int(old) + 1, int(new) + 1)]
 
+    def commits_before(self, commit, most):
+        return [str(number) for number in range(int(commit) - 1, 0, -1)][:most]
+
     def answers(self):
         return {
             name: NoReport("down", silent=True) if int(name[-1]) in self.down else make_report(*state)

@@ -39,6 +39,8 @@ def encode(inventory: Inventory, changes: SinceBase | None = None) -> bytes:
         "entries": [_encode_entry(entries[key]) for key in sorted(keys)],
         "unscanned": inventory.unscanned,
     }
+    if inventory.address:
+        stored["address"] = inventory.address
     if changes is not None:
         stored |= {"removed": sorted(changes.objects.difference(keys)), "groups": dict(sorted(changes.groups.items()))}
     if journal := inventory.journal:
@@ -100,6 +102,7 @@ def _decode(stored: Body) -> Inventory:
         tuple(stored.get("unscanned", ())),
         Journal.model_validate(stored["journal"]) if "journal" in stored else None,
         {name: AppState(state) for name, state in stored["apps"].items()},
+        stored.get("address", ""),
     )
 
 
