@@ -1,8 +1,9 @@
 """A decisions repo at one revision, parsed."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from actuator.model.errors import Diagnostic, Diagnostics, Position
 from actuator.model.kinds import Kind, Settings
@@ -18,6 +19,24 @@ def repo_order(manifest: Manifest) -> tuple[ObjectId, str, Position]:
     return manifest.id, manifest.source, manifest.where
 
 
+class Files(Protocol):
+    """The files of a revision, by their paths from the root. They tell a removed manifest from one that is not read.
+
+    Commits that only edit, add or remove files of plain manifests share one `Files`, which does not show those files.
+    """
+
+    @property
+    def readers(self) -> Mapping[str, Counter[str]]:
+        """Return, for each file of manifests and each kustomization, how many sources read each file through it."""
+
+    @property
+    def unread(self) -> Set[str]:
+        """Return the files that no source reads."""
+
+    def documents(self, path: str) -> Sequence[tuple[Any, Position]] | None:
+        """Return what a file holds as YAML, which may be nothing, or None if there is no such file."""
+
+
 @dataclass(frozen=True)
 class Repo:
     """The settings, placement objects and manifests of one revision."""
@@ -29,6 +48,7 @@ class Repo:
     diagnostics: Diagnostics  # found while reading; planning adds its own and raises them together
     sources: Mapping[str, Source]  # those that have manifests, by `Manifest.app`
     settings_at: Position
+    files: Files = field(compare=False)
     tenant_errors: Mapping[str, list[Diagnostic]] = field(default_factory=dict)  # from reading their sources
 
     @property

@@ -11,6 +11,7 @@ from actuator.model.objects import Body, GroupKind, Manifest, defined_kind, dig
 from actuator.model.repo import Repo, repo_order
 from actuator.source import limits
 from actuator.source.load.documents import Contents, Unscoped, scopes_of, sort_documents
+from actuator.source.load.files import TreeFiles, WithTree
 from actuator.source.load.inputs import InputFiles, read_documents, read_settings, settings_position
 from actuator.source.load.sections import read_edited
 from actuator.source.tree import Tree, Unreadable
@@ -28,10 +29,11 @@ class Loader:
         self._last: InputFiles | None = None
         self._scopes: dict[GroupKind, bool] = {}  # of the last load
 
-    def load(self, tree: Tree, chart_crds: Sequence[Body] = ()) -> Repo:
+    def load(self, tree: Tree, chart_crds: Sequence[Body] = (), with_tree: WithTree | None = None) -> Repo:
         """Return a tree's Repo, with its diagnostics. Raises InvalidRepo for faulty settings or too many objects.
 
         The CRDs that its charts render, once they are known, tell which of its objects are namespaced.
+        The Repo looks into its files later, through `with_tree`, or else through this very tree.
         """
         inputs = self._last = InputFiles(tree, read_settings(tree))
         used: dict[_Key, Contents] = {}
@@ -49,7 +51,7 @@ class Loader:
         parts = list(used.values())
         crds = [*chart_crds, *(crd for part in parts for crd in part.crds)]
         self._scopes = scopes_of(crds)
-        return _assemble(inputs, parts, settings_position(tree), crds)
+        return _assemble(inputs, parts, TreeFiles(inputs, with_tree or (lambda read: read(tree))), crds)
 
     def edits(self, before: Tree, after: Tree, path: str) -> list[tuple[Contents, Contents]] | None:
         """Return the old and new contents of a file, in trees that differ from the last one loaded only by such edits.
@@ -112,7 +114,7 @@ def _sorted(read: Callable[[], list[Document]], source: Source) -> Contents:
     return sort_documents(read(), source)
 
 
-def _assemble(inputs: InputFiles, parts: list[Contents], settings_at: Position, crds: Sequence[Body]) -> Repo:
+def _assemble(inputs: InputFiles, parts: list[Contents], files: TreeFiles, crds: Sequence[Body]) -> Repo:
     for part in parts:
         inputs.add_errors(part.tenant, *part.diagnostics.errors)
         for warning in part.diagnostics.warnings:
@@ -130,8 +132,17 @@ def _assemble(inputs: InputFiles, parts: list[Contents], settings_at: Position, 
     manifests.sort(key=repo_order)
     placement_objects = _unique([item for part in parts for item in part.placement_objects], inputs)
     sources = {manifest.source.app: manifest.source for part in parts for manifest in part.manifests[:1]}
-    settings, diagnostics, of_tenants = inputs.settings, inputs.diagnostics, inputs.tenant_errors
-    return Repo(settings, placement_objects, tuple(manifests), plurals, diagnostics, sources, settings_at, of_tenants)
+    return Repo(
+        inputs.settings,
+        placement_objects,
+        tuple(manifests),
+        plurals,
+        inputs.diagnostics,
+        sources,
+        settings_position(inputs.tree),
+        files,
+        inputs.tenant_errors,
+    )
 
 
 def _unique(placement_objects: list[Kind], inputs: InputFiles) -> tuple[Kind, ...]:
