@@ -214,6 +214,8 @@ class Settings(Spec):
     api_version: Literal["actuator.dev/v1alpha1"] = "actuator.dev/v1alpha1"
     name: Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)] | None = None
     """The owner recorded in clusters."""
+    addresses: tuple[str, ...] = ()
+    """The paths under which git servers have or had this repo, like acme/fleet, if there are several."""
     sources: tuple[Source, ...] | None = Field(default=None, min_length=1)
     """What to read instead of the whole tree. decisions/ is always read."""
     vars: dict[str, str] = {}
