@@ -138,15 +138,24 @@ class ApprovedDeletion(Spec):
     """For the reviewer."""
 
 
-class ApprovalSpec(Spec):
-    """The deletions to release."""
+class ApprovedWave(Spec):
+    """A cluster wave that later ones need not wait for."""
 
-    deletions: tuple[ApprovedDeletion, ...]
+    wave: StrictInt
+    commit: str
+    """Only what this commit has may go ahead. A later change waits for the wave again."""
+
+
+class ApprovalSpec(Spec):
+    """The deletions to release, and the cluster waves to pass."""
+
+    deletions: tuple[ApprovedDeletion, ...] = ()
+    waves: tuple[ApprovedWave, ...] = ()
     reason: str | None = None
 
 
 class Approval(Kind):
-    """Releases held deletions."""
+    """Releases held deletions, or lets a commit past a cluster wave."""
 
     api_versions = (well_known.API_VERSION,)
 

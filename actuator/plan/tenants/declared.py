@@ -111,6 +111,8 @@ class _Limits:
         elif isinstance(item, Approval):
             for number, deletion in enumerate(item.spec.deletions):
                 yield from self._named_clusters(("spec", "deletions", number, "target"), [deletion.target])
+            if item.spec.waves:
+                yield ("spec", "waves"), f"tenant {self._name} may not approve a cluster wave", _ASK_PLATFORM
         if item.namespaced:
             yield from self._named_namespaces(("metadata", "namespace"), [item.metadata.namespace])
 
