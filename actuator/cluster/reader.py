@@ -12,6 +12,7 @@ from actuator.cluster.errors import ApiError
 from actuator.cluster.informer import Collection, metadata_without_values
 from actuator.cluster.inventory import StoredInventory, read_inventory
 from actuator.health import has_health
+from actuator.health.evidence import can_show_evidence
 from actuator.model import catalog, well_known
 from actuator.model.health import HealthRule
 from actuator.model.live import Live, autoscalers_among
@@ -127,7 +128,7 @@ class ListingReader:
                 return
             try:
                 if resource := await self._discovery.find_any_version(max(wanted[kind].values()), kind[1]):
-                    whole = kind in catalog.WORKLOADS or has_health(kind, rules)
+                    whole = kind in catalog.WORKLOADS or has_health(kind, rules) or can_show_evidence(kind)
                     objects.update(await self._in_any_scope(resource, kind, owner, set(wanted[kind]), whole))
                 elif await self._has_crd(kind):
                     unreadable[kind] = f"{kind[1]} objects cannot be read: their CRD serves no version"

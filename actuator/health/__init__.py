@@ -18,7 +18,7 @@ from actuator.model.workloads import is_workload
 
 
 def has_health(kind: GroupKind, rules: Sequence[HealthRule] = ()) -> bool:
-    """Return whether objects of this kind must be read whole. Others are healthy by existing."""
+    """Return whether objects of this kind are judged by their status. Others are healthy by existing."""
     return kind in builtin.RULES or catalog.is_custom(kind) or any(rule.group_kind == kind for rule in rules)
 
 

@@ -2,6 +2,7 @@
 
 A kind that is not listed is healthy by existing. That includes Service, Ingress, HorizontalPodAutoscaler,
 PodDisruptionBudget and CronJob: their status depends on a load balancer, metrics, other objects or the hour.
+In a move, `evidence.py` still compares the first three with their old copies.
 """
 
 from collections.abc import Callable

@@ -35,6 +35,7 @@ from actuator.model.objects import Body, dig_map, dig_maps
 from actuator.model.words import one_line
 
 _REMEDY = "add a `health` rule for its kind to actuator.yaml"
+NO_STATUS = unknown(f"it has no status; check that its controller runs, or {_REMEDY}")
 
 # Conditions that must hold even beside Ready, and those that sum up an object that has no Ready.
 _ESSENTIAL = ("Ready", "Available", "Healthy", "Synced", "Reconciled")
@@ -63,11 +64,11 @@ class Sign(NamedTuple):
 
 def judge(live: Body, workload: bool, expects_status: bool) -> Health:
     """Return the health of a custom resource."""
-    status = {"phase": live["status"]} if text(live, "status") else dig_map(live, "status")
-    if not any(value not in (None, "", [], {}) for value in status.values()):
+    status = _status(live)
+    if not has_status(live):
         if expects_status:
             return NOT_REPORTED
-        return unknown(f"it has no status; check that its controller runs, or {_REMEDY}") if workload else HEALTHY
+        return NO_STATUS if workload else HEALTHY
     if _conditions_are_behind(live, status):
         return NOT_OBSERVED
 
@@ -75,6 +76,20 @@ def judge(live: Body, workload: bool, expects_status: bool) -> Health:
     for sign in _signs(live, status):
         found.setdefault(sign.meaning, sign.reason)
     return _weigh(live, found, workload, expects_status)
+
+
+def has_status(live: Body) -> bool:
+    """Return whether anything has been reported on a custom resource."""
+    return any(value not in (None, "", [], {}) for value in _status(live).values())
+
+
+def meanings(live: Body) -> set[Meaning | None]:
+    """Return all that the signs in a custom resource's status mean."""
+    return {sign.meaning for sign in _signs(live, _status(live))}
+
+
+def _status(live: Body) -> Body:
+    return {"phase": live["status"]} if text(live, "status") else dig_map(live, "status")
 
 
 def _weigh(live: Body, found: dict[Meaning | None, str], workload: bool, expects_status: bool) -> Health:
@@ -101,6 +116,7 @@ def _signs(live: Body, status: Body) -> Iterator[Sign]:
     yield from _replica_signs(live, status)
     yield from _condition_signs(status)
     yield from _phase_signs(status, "status")
+    yield from _health_table_signs(status)
     for field in _FLAG_FIELDS:
         if isinstance(flag := status.get(field), bool):
             yield Sign(Meaning.WORKING if flag else Meaning.BUSY, f"status.{field} is {str(flag).lower()}")
@@ -171,6 +187,15 @@ def _phase_signs(reported: Body, path: str) -> Iterator[Sign]:
             continue
         summary = f"{path}.{field} is {one_line(str(value))}"
         yield Sign(sense, with_message(summary, reported) if sense else summary)
+
+
+def _health_table_signs(status: Body) -> Iterator[Sign]:
+    """Yield what a map of names to their health says, as in `serviceHealth: {shop.example.com: Unhealthy}`."""
+    for field, table in status.items():
+        if isinstance(table, dict) and len(name := words(field)) > 1 and name[-1] == "health" and name[0] not in _PAST:
+            for key, value in table.items():
+                if isinstance(value, str) and len(words(value)) == 1 and (sense := meaning(value)):
+                    yield Sign(sense, f"status.{field}: {one_line(key)} is {value}")
 
 
 def _parts(reported: Body, path: str, depth: int) -> Iterator[tuple[str, Body]]:

@@ -6,6 +6,7 @@ Each follows the kind's own API reference. A rule that returns None leaves the o
 from collections.abc import Callable
 
 from actuator.health.builtin import rollout_gap
+from actuator.health.custom import NO_STATUS, has_status
 from actuator.health.status import (
     HEALTHY,
     NOT_OBSERVED,
@@ -56,6 +57,11 @@ def _template(live: Body) -> Health:
     return HEALTHY
 
 
+def _request(live: Body) -> Health | None:
+    """Judge a kind that asks a controller to do something. With no status, that has not been done."""
+    return None if has_status(live) else NO_STATUS
+
+
 def _subscription(live: Body) -> Health | None:
     """Judge an Operator Lifecycle Manager Subscription. An upgrade that waits for approval leaves it working."""
     for name in ("ResolutionFailed", "InstallPlanFailed", "BundleUnpackFailed"):
@@ -77,5 +83,10 @@ RULES: dict[GroupKind, Callable[[Body], Health | None]] = {
     ("argoproj.io", "CronWorkflow"): _cron_workflow,
     ("argoproj.io", "Rollout"): _rollout,
     ("argoproj.io", "WorkflowTemplate"): _template,
+    ("k8gb.absa.oss", "Gslb"): _request,
+    ("multicluster.x-k8s.io", "ServiceExport"): _request,
+    ("net.gke.io", "ServiceExport"): _request,
     ("operators.coreos.com", "Subscription"): _subscription,
+    ("velero.io", "Backup"): _request,
+    ("velero.io", "Restore"): _request,
 }

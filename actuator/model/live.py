@@ -12,7 +12,7 @@ from actuator.model.workloads import AUTOSCALER_KINDS, Autoscaler, read_autoscal
 class Live:
     """A cluster's objects. One that is not here does not exist, unless its kind is `unreadable`."""
 
-    # Kinds that run nothing and have no health rule come with their metadata only.
+    # Kinds that run nothing, have no health rule and show no evidence come with their metadata only.
     objects: Mapping[ObjectId, Body] = field(default_factory=dict)
     unreadable: Mapping[GroupKind, str] = field(default_factory=dict)  # with the error
     with_status: frozenset[GroupKind] = frozenset()  # kinds that have a status subresource
@@ -28,6 +28,8 @@ class Live:
 
     # If set, no other objects are autoscalers, which saves a look at each. `with_objects` keeps it true.
     autoscaler_ids: frozenset[ObjectId] | None = field(default=None, compare=False)
+    # What each body was found to show. A report lists this for all objects, so only a changed body is read again.
+    evidence_cache: dict[ObjectId, tuple[Body, Sequence[str]]] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def autoscalers(self) -> dict[ObjectId, Autoscaler]:
@@ -50,9 +52,8 @@ class Live:
         """Return this with some objects read afresh, and without the pods of some namespaces."""
         merged = self.with_objects(fresh.objects, read)
         pods = {name: found for name, found in self.pods.items() if name not in stale_pods}
-        return replace(
-            fresh, objects=merged.objects, autoscaler_ids=merged.autoscaler_ids, pods=pods, events=self.events
-        )
+        fresh = replace(fresh, pods=pods, events=self.events, evidence_cache=self.evidence_cache)
+        return replace(fresh, objects=merged.objects, autoscaler_ids=merged.autoscaler_ids)
 
 
 def autoscalers_among(keys: Iterable[ObjectId]) -> frozenset[ObjectId]:

@@ -1,5 +1,6 @@
 """A report: how one cluster is doing. It is the same whether read live or published by a pull agent."""
 
+from bisect import bisect_left
 from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime, field_serializer, field_validator
@@ -87,9 +88,17 @@ class Report(Stored):
     old_copies: tuple[ObjectId, ...] = ()  # the origins of workloads with pods here that the plan no longer wants here
     sizes: tuple[Size, ...] = ()
     data: tuple[Data, ...] = ()
+    # The origins that show each kind of evidence, such as an address, sorted. An older agent does not say.
+    evidence: dict[str, tuple[ObjectId, ...]] | None = None
     unscanned: tuple[str, ...] = ()  # API versions that may hold objects that a rebuilt inventory lacks
     notices: tuple[Notice, ...] = ()
     capacity: Capacity | None = None
+
+    def shows(self, origin: ObjectId, evidence: str) -> bool:
+        """Return whether the cluster's copy of an object shows that evidence."""
+        origins = (self.evidence or {}).get(evidence, ())
+        place = bisect_left(origins, origin)
+        return origins[place : place + 1] == (origin,)
 
     @field_serializer("ready")
     def _in_order(self, ready: frozenset[str]) -> list[str]:

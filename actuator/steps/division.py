@@ -11,6 +11,7 @@ from actuator.model.plan import Copy
 from actuator.model.report import Report
 from actuator.model.step import Blocker, Reason
 from actuator.model.workloads import REPLICAS, is_divisible, is_stateful, replicas, with_replicas
+from actuator.steps.evidence import Shortfall, shortfall_of_groups
 from actuator.steps.inputs import Inputs
 
 
@@ -40,6 +41,10 @@ def kept_replicas(copy: Copy, inputs: Inputs) -> KeptReplicas | None:
         why = f"it keeps {count} replicas while {inputs.describe_wait(clusters, copy.groups)}"
         blocker = Blocker(Reason.SHARE, why, clusters=() if inputs.restriction else tuple(clusters), only_replicas=True)
         return KeptReplicas(manifest, share, blocker, held_at)
+    since = old.applied.changed_at_commit
+    if (short := _shortfall_of_gainers(copy, old, inputs)) and not inputs.has_approval_file(old.uid, since):
+        blocker = short.blocker(Reason.SHARE, since, f"it keeps {count} replicas")
+        return KeptReplicas(manifest, share, replace(blocker, only_replicas=True), held_at)
     if _moves_data(copy, old, inputs) and not inputs.is_approved(old.uid, held_at):
         why, remedy = f"it keeps {count} replicas, since they have data here", "release them with actuator approve"
         held_at = held_at or inputs.commit
@@ -48,11 +53,21 @@ def kept_replicas(copy: Copy, inputs: Inputs) -> KeptReplicas | None:
     return None
 
 
+def _shortfall_of_gainers(copy: Copy, old: Entry, inputs: Inputs) -> Shortfall | None:
+    """Return what the group shows here, and not on a cluster that gains replicas, which traffic may then not reach."""
+    found = (shortfall_of_groups(copy.groups, name, inputs) for name in _gains(copy, old, inputs))
+    return next(filter(None, found), None)
+
+
+def _gains(copy: Copy, old: Entry, inputs: Inputs) -> dict[str, int]:
+    """Return the new shares of the other clusters whose shares rise."""
+    before, shares = dict(old.replicas.shares), sorted(copy.variant.shares.items())
+    return {name: share for name, share in shares if name != inputs.cluster and share > before.get(name, 0)}
+
+
 def _moves_data(copy: Copy, old: Entry, inputs: Inputs) -> bool:
     """Return whether replicas with volumes go to another cluster, where they start empty."""
-    before = dict(old.replicas.shares)
-    gains = any(share > before.get(name, 0) for name, share in copy.variant.shares.items() if name != inputs.cluster)
-    return gains and is_stateful(copy.manifest)
+    return bool(_gains(copy, old, inputs)) and is_stateful(copy.manifest)
 
 
 def _applied_count(old: Entry, live: Body | None) -> int:
@@ -72,7 +87,7 @@ def _lacking_their_shares(copy: Copy, old: Entry, inputs: Inputs) -> list[str]:
     if not replicas(copy.manifest):  # the last replicas go only once all the others run
         old = old.with_replicas(shares=(), pool_shares=())
     before, pools_before = dict(old.replicas.shares), dict(old.replicas.pool_shares)
-    gains = {name: share for name, share in variant.shares.items() if name != here and share > before.get(name, 0)}
+    gains = _gains(copy, old, inputs)
     clusters = [name for name in sorted(gains) if not has_share(name, copy.origin, gains[name], copy.groups, inputs)]
     lost_here = (old.replicas.applied or 0) - variant.shares.get(here, 0)
     gained_elsewhere = sum(share - before.get(name, 0) for name, share in gains.items())

@@ -1,10 +1,13 @@
 """Makes a cluster's report from its inventory and live objects alone, so that any reader gets the same one."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from datetime import UTC, datetime
+from operator import itemgetter
 
 from actuator.health import assess
 from actuator.health.causes import find_cause
+from actuator.health.evidence import can_show_evidence, evidence_of
 from actuator.health.status import HEALTHY
 from actuator.model import catalog
 from actuator.model.entry import Entry, HookRuns
@@ -20,6 +23,7 @@ from actuator.steps.ownership import keep_annotation
 
 # Many custom resources never get a status. One that will get it has this long to do so.
 _STATUS_GRACE_SECONDS = 30
+_KIND = itemgetter(0, 1)  # of an ObjectId, and quicker than its property where every object is asked
 
 
 def make_report(
@@ -67,6 +71,7 @@ def make_report(
             for e in workloads
             if e.planned.stateful
         ),
+        evidence=_evidence(inventory, live, rules),
     )
 
 
@@ -84,6 +89,20 @@ def notices(steps: Iterable[Step]) -> tuple[Notice, ...]:
         for step in steps
         if not step.is_current
     )
+
+
+def _evidence(inventory: Inventory, live: Live, rules: Sequence[HealthRule]) -> dict[str, tuple[ObjectId, ...]]:
+    kinds = {kind for kind in set(map(_KIND, live.objects)) if can_show_evidence(kind, rules)}
+    found: dict[str, set[ObjectId]] = defaultdict(set)
+    for key in (key for key in live.objects if _KIND(key) in kinds) if kinds else ():
+        if (entry := inventory.entries.get(key)) is None or entry.obsolete:
+            continue
+        body, known = live.objects[key], live.evidence_cache.get(key)
+        if known is None or known[0] is not body:
+            known = live.evidence_cache[key] = body, evidence_of(key.group_kind, body)
+        for item in known[1]:
+            found[item].add(entry.origin)
+    return {str(item): tuple(sorted(found[item])) for item in sorted(found)}
 
 
 def _health(entry: Entry, live: Live, autoscaler: Autoscaler | None, rules: Sequence[HealthRule]) -> Health:

@@ -1,0 +1,70 @@
+"""Compares what an object shows here, such as an address, with what its new copy shows. See `health/evidence.py`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from actuator.health.evidence import Evidence, asks_for_address, can_show_evidence, evidence_of
+from actuator.model.group import Group
+from actuator.model.objects import ObjectId
+from actuator.model.step import Blocker, Reason
+from actuator.steps.inputs import Inputs
+
+_REMEDY = "if it never will, run actuator approve"
+
+
+class Shortfall(NamedTuple):
+    """Something that an old copy shows, and a new one does not."""
+
+    why: str
+    clusters: tuple[str, ...]  # whose reports could end it
+
+    def blocker(self, reason: Reason, approval_commit: str, kept: str = "it stays") -> Blocker:
+        """Return the wait for it, which an Approval ends."""
+        why = f"{kept} while {self.why}"
+        return Blocker(reason, why, _REMEDY, clusters=self.clusters, approval_commit=approval_commit)
+
+
+def shown_here(key: ObjectId, inputs: Inputs) -> tuple[Evidence, ...]:
+    """Return what one of this cluster's objects shows."""
+    live = inputs.live.objects.get(key)
+    if live is None or not can_show_evidence(key.group_kind, inputs.plan.repo.settings.health):
+        return ()
+    return evidence_of(key.group_kind, live) if key in inputs.inventory.entries else ()
+
+
+def shortfall_of_groups(groups: Iterable[Group], cluster: str, inputs: Inputs) -> Shortfall | None:
+    """Return the first thing that a member of these groups shows here, and not on another cluster."""
+    for group in groups:
+        for member in group.members:
+            if (shown := shown_here(member.id, inputs)) and (found := shortfall(member.id, shown, cluster, inputs)):
+                return found
+    return None
+
+
+def shortfall(origin: ObjectId, expected: Sequence[Evidence], cluster: str, inputs: Inputs) -> Shortfall | None:
+    """Return the first of these that the plan's copy of an object on a cluster does not show."""
+    for item in _possible(origin, expected, cluster, inputs):
+        report = inputs.current_reports.get(cluster)
+        if report is None:
+            why = f"{origin} is {inputs.describe_wait([cluster], ())}"
+        elif report.evidence is None:
+            why = f"the agent of {cluster} needs an upgrade to say whether {origin} has its {item.describe()}"
+        elif not report.shows(origin, item):
+            why = f"{origin} has no {item.describe()} on {cluster}, unlike its old copy"
+        else:
+            continue
+        return Shortfall(why, (cluster,))
+    return None
+
+
+def _possible(origin: ObjectId, expected: Sequence[Evidence], cluster: str, inputs: Inputs) -> Iterator[Evidence]:
+    """Yield those that the copy's manifest allows. A chart may leave it out, or an override make a Service internal."""
+    manifests = [
+        variant.manifest
+        for group in inputs.planned(origin).get(cluster, ())
+        for member in group.members_among({origin})
+        for variant in group.render(member, cluster)
+    ]
+    if manifests and not manifests[0].hook:  # a hook's object may be gone once it has run
+        has_address = asks_for_address(origin.group_kind, manifests[0].body)
+        yield from (item for item in expected if has_address or item is not Evidence.ADDRESS)
