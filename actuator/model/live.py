@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from actuator.model.losses import Dependents
 from actuator.model.objects import Body, GroupKind, ObjectId
 from actuator.model.workloads import AUTOSCALER_KINDS, Autoscaler, read_autoscaler
 
@@ -23,6 +24,9 @@ class Live:
     pods: Mapping[str, Sequence[Body]] = field(default_factory=dict)
     events: Mapping[str, Sequence[Body]] = field(default_factory=dict)  # about pods that could not be created
     pods_error: str | None = None
+
+    # Read only for the objects that may be deleted.
+    dependents: Mapping[ObjectId, Dependents] = field(default_factory=dict)
 
     deleted: tuple[Body, ...] = ()  # workloads deleted since the read, whose pods are on their way out
 
