@@ -20,6 +20,7 @@ class SyncOptions:
 
     dry_run: bool = False
     adopt: bool = False
+    adopt_cluster: bool = False  # the one cluster that is synced may have been synced under another SyncTarget's name
     allow_deletes: bool = False
     rollback: bool = False
     lease_seconds: float = 15
