@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from time import monotonic
 
-from actuator.model.errors import ActuatorError, Failure, InvalidRepo, Position, UsageError
+from actuator.model.errors import ActuatorError, Failure, InvalidRepo, Position, UsageError, raise_refusals
 from actuator.model.helm import ChartRef
 from actuator.model.kinds import Settings
 from actuator.model.objects import digest
@@ -97,6 +97,12 @@ class Snapshots:
 
         Errors that are a tenant's are not raised. They leave that tenant out: see `Plan.complete`.
         """
+        plan = self.past_plan(commit)
+        raise_refusals(plan.warnings)
+        return plan
+
+    def past_plan(self, commit: str | None) -> Plan:
+        """Return a plan even if it has refusals, as one that an earlier release deployed may. Never deploy it."""
         with self._loading, contained():
             last, self._last = self._last, None
             plan = self._plan_from(*last, commit) if last and commit else None
@@ -157,10 +163,12 @@ class Snapshots:
     def at(self, commit: str) -> Snapshot:
         """Return a commit with its plan. Raises InvalidRepo."""
         with self._loading:
-            return self._cached(commit)
+            snapshot = self._cached(commit)
+        raise_refusals(snapshot.plan.warnings)
+        return snapshot
 
     def _make_snapshot(self, commit: str) -> Snapshot:
-        plan = self.plan(commit)
+        plan = self.past_plan(commit)
         return Snapshot(commit, plan, self.owner(plan.repo.settings, commit))
 
     def verify(self, commit: str) -> None:
@@ -224,9 +232,14 @@ class Snapshots:
         return self.earlier(commit) if self._verdicts(commit, monotonic() // _VERDICT_SECONDS) else None
 
     def plan_at(self, commit: str) -> Plan | None:
-        """Return a commit's plan, or None where that commit is unknown or invalid."""
-        snapshot = self.earlier(commit)
-        return snapshot.plan if snapshot else None
+        """Return a commit's plan, or None where that commit is unknown or invalid. See `past_plan`."""
+        if not self.checkout.with_repair(lambda: self.checkout.git.has_commit(commit)):
+            return None
+        try:
+            with self._loading:
+                return self._cached(commit).plan
+        except UsageError:
+            return None
 
     def is_ahead(self, commit: str, snapshot: Snapshot) -> bool:
         """Return whether a cluster that recorded this commit has something that the snapshot lacks."""
@@ -247,13 +260,21 @@ class Snapshots:
         """Return the main line after `old` and up to `new`, oldest first."""
         return self.checkout.with_repair(lambda: self.checkout.git.commits_between(old, new))
 
-    def last_valid(self, commit: str) -> tuple[str, Plan]:
-        """Return what a reconciler at this commit enforces: the commit, or the last valid and verified one."""
+    def commits_before(self, commit: str, most: int) -> list[str]:
+        """Return the main line before a commit, newest first, as far as this clone has it."""
+        git = self.checkout.git
+        return self.checkout.with_repair(lambda: git.latest_commits(commit, most + 1))[1:] if commit else []
+
+    def last_valid(self, commit: str, past: bool = False) -> tuple[str, Plan]:
+        """Return what a reconciler at this commit enforces: the commit, or the last valid and verified one.
+
+        With `past`, a commit that has only refusals counts as valid, as it did for earlier releases.
+        """
         git = self.checkout.git
         for candidate in self.checkout.with_repair(lambda: git.latest_commits(commit, _MOST_INVALID_COMMITS)):
             try:
                 self.verify(candidate)
-                return candidate, self.plan(candidate)
+                return candidate, self.past_plan(candidate) if past else self.plan(candidate)
             except UsageError:
                 continue
         self.verify(commit)
