@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from actuator.model.cluster import Cluster
 from actuator.model.errors import FieldPath, Position
-from actuator.model.helm import release_app
+from actuator.model.helm import RenderInputs, release_app
 from actuator.model.kinds import Decision
 from actuator.model.kinds.placement import Placement, PlacementCause, Policy
 from actuator.model.objects import GroupKind, Manifest, ObjectId, digest
@@ -100,6 +100,7 @@ class Group:
     releases: Mapping[Manifest, Mapping[str, Variant]] = field(default_factory=dict)
     # Only for members that a chart renders differently among clusters. A missing cluster does not get that member.
     rendered: Mapping[Manifest, Mapping[str, Manifest]] = field(default_factory=dict)
+    render_inputs: Mapping[tuple[ObjectId, str], RenderInputs] = field(default_factory=dict)  # by release and cluster
 
     @property
     def policies(self) -> tuple[Policy, ...]:

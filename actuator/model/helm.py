@@ -1,5 +1,6 @@
 """What the planner asks of whoever renders charts, and what it gets back. `plan/flux.py` has the HelmRelease."""
 
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeVar
@@ -68,6 +69,27 @@ class Rendered:
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
 
 
+class RenderInputs(NamedTuple):
+    """What one cluster's objects of a release were rendered from. It tells why a later render lacks one of them."""
+
+    values: Body  # the release's own, with its valuesFrom
+    has_secrets: bool  # among those values
+    files: frozenset[str]  # of the repo
+    values_files: tuple[str, ...]  # among those files, in the order of merging
+    api_versions: tuple[str, ...]
+
+    @classmethod
+    def of(cls, request: RenderRequest, files: frozenset[str]) -> "RenderInputs":
+        names = [f"/{posixpath.normpath(name)}" for name in request.chart.values_files or ("values.yaml",)]
+        # The shortest path is the chart's own file, and not a subchart's.
+        found = (min((path for path in files if f"/{path}".endswith(name)), key=len, default="") for name in names)
+        options = request.options
+        return cls(options.values, bool(request.secrets), files, tuple(filter(None, found)), options.api_versions)
+
+    def __repr__(self) -> str:
+        return "RenderInputs(...)"  # its values may be a Secret's
+
+
 class ChartRenderer(Protocol):
     """Renders the charts of one commit, and parses for the planner. Its answers depend on nothing but that commit."""
 
@@ -95,6 +117,12 @@ def dependencies_of(release: Manifest) -> list[ObjectId]:
 def release_app(release: ObjectId) -> str:
     """Return the `Manifest.app` of the objects that a release renders."""
     return f"release {release.namespace}/{release.name}"
+
+
+def release_of(app: str) -> ObjectId | None:
+    """Return the release that an app is, or None for a source."""
+    namespace, _, name = app.removeprefix("release ").partition("/")
+    return ObjectId(*HELM_RELEASE, namespace, name) if app.startswith("release ") else None
 
 
 def is_rendered(manifest: Manifest) -> bool:

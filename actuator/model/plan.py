@@ -65,6 +65,9 @@ class Plan:
     warnings: tuple[Diagnostic, ...]
     release_files: frozenset[str] = frozenset()  # the releases, with their sources, values and charts
     order: Mapping[str, Order] = field(default_factory=dict)  # by cluster
+    only_read: tuple[
+        Manifest, ...
+    ] = ()  # ConfigMaps and Secrets that nothing places, but that releases take values from
     frozen_tenants: Mapping[str, FrozenTenant] = field(default_factory=dict)  # left out of all the above
 
     def complete(self) -> "Plan":
@@ -78,6 +81,11 @@ class Plan:
         """Return the repo's manifests, and then those that its releases render."""
         rendered = (member for group in self.groups if group.releases for member in group.members)
         return tuple(dict.fromkeys((*self.repo.manifests, *rendered)))
+
+    @property
+    def unsent(self) -> tuple[Manifest, ...]:
+        """Return the manifests that no placement selects."""
+        return self.unplaced + self.only_read
 
     def may_use(self, tenant: str, cluster: str) -> bool:
         """Return whether a tenant's objects may be on a cluster. The platform's may be anywhere."""

@@ -28,6 +28,7 @@ class Reason(StrEnum):
     MOVED = "moved"
     REMOVED = "removed"
     PENDING = "pending"
+    DROPPED = "dropped"  # out of the plan, though no edit removed it
     PROTECTED = "protected"
     PAUSED = "paused"
     CLAIMED = "claimed"  # by another tool or repo
@@ -154,7 +155,7 @@ class Step:
     @property
     def is_blocked(self) -> bool:
         """Return whether a Blocker stops it. Any commit may end that, even one that changes nothing here."""
-        return self.action in (Action.WAIT, Action.HOLD) or self.reason is Reason.PENDING
+        return self.action in (Action.WAIT, Action.HOLD) or self.reason in (Reason.PENDING, Reason.DROPPED)
 
     @property
     def awaits_pods(self) -> bool:

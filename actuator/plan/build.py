@@ -16,11 +16,14 @@ from actuator.model.repo import Repo, repo_order
 from actuator.plan.clusters import ClusterIndex
 from actuator.plan.decisions import apply_decision, match_decisions
 from actuator.plan.helm.expand import Releases, unsent_sources
+from actuator.plan.hooks import travelling_hooks, with_hooks
 from actuator.plan.objects import ObjectIndex
 from actuator.plan.order import plan_order
 from actuator.plan.render import render_variants
 from actuator.plan.selection import Selection, select
 from actuator.plan.tenants.confine import check_decisions, check_releases, confined
+
+_VALUES_KINDS = ("ConfigMap", "Secret")
 
 
 def make_plan(repo: Repo, renderer: ChartRenderer | None = None) -> Plan:
@@ -67,8 +70,18 @@ def make_plan(repo: Repo, renderer: ChartRenderer | None = None) -> Plan:
         )
     warnings = tuple(sorted(set(diagnostics.warnings)))
     release_files = frozenset({*chart_files, *(manifest.where.file for manifest in used)})
+    only_read = tuple(sorted((item for item in used - placed if item.id.kind in _VALUES_KINDS), key=repo_order))
     return Plan(
-        repo, clusters.by_name, tuple(placements), groups, unplaced, tuple(stale), warnings, release_files, order
+        repo,
+        clusters.by_name,
+        tuple(placements),
+        groups,
+        unplaced,
+        tuple(stale),
+        warnings,
+        release_files,
+        order,
+        only_read,
     )
 
 
@@ -97,6 +110,9 @@ def _select(
 ) -> tuple[list[Selection], list[Decision]]:
     """Return the groups on the clusters that their placements and Decisions give them, and the stale Decisions."""
     selections = select(placements, objects, clusters, diagnostics)
+    if travelling := travelling_hooks(selections, objects):  # they form no group of their own, so select again
+        selections = select(placements, objects, clusters, Diagnostics(), leave_out=travelling.keys())
+        selections = [with_hooks(selection, travelling, objects) for selection in selections]
     if repo.settings.tenants:
         selections = confined(repo, selections, clusters, diagnostics)
         check_decisions(repo, selections, clusters, diagnostics)

@@ -86,7 +86,8 @@ def _decided(group: Group, clusters: ClusterIndex) -> Group:
     candidates, decision = group.all_candidates, group.decision
     if not candidates:
         return group
-    if _leave_no_choice(group, clusters):
+    # A pin says where the group is to be, so a label that leaves one other candidate must not move the group.
+    if _leave_no_choice(group, clusters) and not (decision and decision.spec.pinned):
         return replace(group, clusters=tuple(sorted(candidates)))
     if decision is None:
         return replace(group, pending=f"no Decision chooses among {listing(candidates)}")
@@ -127,6 +128,10 @@ def _with_decided_split(
     """Return a group that its policy divides, by the weights of its Decision if it has one that is still valid."""
     group = selection.group
     if decision and (wrong := next((name for name in decision.spec.clusters if name not in group.clusters), None)):
+        if decision.spec.pinned:
+            pending = f"its pinned Decision names {wrong}, to which the policy no longer spreads"
+            group = replace(group, clusters=(), pending=pending, decision=decision)
+            return replace(selection, group=group, spread=_by_weights(decision.where, {}))
         problem = f"the policy no longer spreads to {wrong}, so its own split applies"
         diagnostics.warn(decision.where, decision.targets_path, problem, "run actuator decide, or delete the file")
     elif decision:
@@ -139,7 +144,7 @@ def _with_decided_split(
 
 def explain_decision(group: Group) -> Iterator[PlacementCause]:
     """Yield how `apply_decision` chose a group's clusters, if it did."""
-    if len(group.all_candidates) == 1:
+    if len(group.all_candidates) == 1 and not (group.decision and group.decision.spec.pinned):
         yield PlacementCause(f"{group.all_candidates[0]} is the only candidate, so no Decision is needed", group.where)
     elif decision := group.decision:
         spec = decision.spec

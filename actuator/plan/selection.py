@@ -42,10 +42,17 @@ class Selection:
 
 
 def select(
-    placements: Sequence[Placement], objects: ObjectIndex, clusters: ClusterIndex, diagnostics: Diagnostics
+    placements: Sequence[Placement],
+    objects: ObjectIndex,
+    clusters: ClusterIndex,
+    diagnostics: Diagnostics,
+    leave_out: Collection[Manifest] = (),
 ) -> list[Selection]:
     """Return the groups of all placements."""
     claims = _claims([placement for placement in placements if not placement.pools], objects, diagnostics)
+    for selected in claims.values():
+        for manifest in leave_out:
+            selected.pop(manifest, None)
     destinations = {placement: clusters.destinations(placement, diagnostics) for placement in claims}
     create_only = _create_only(claims, destinations)
     selections = []

@@ -109,8 +109,9 @@ def _twins(
 
 
 def _is_read_by_planner(manifest: Manifest) -> bool:
-    """Return whether it is of a kind that bears on other objects wherever it stands."""
-    return manifest.id.group_kind in (NAMESPACE, CRD) or manifest.id.api_group.endswith(".toolkit.fluxcd.io")
+    """Return whether it bears on other objects wherever it stands, or as a hook follows them."""
+    is_of_flux = manifest.id.api_group.endswith(".toolkit.fluxcd.io")
+    return manifest.id.group_kind in (NAMESPACE, CRD) or is_of_flux or manifest.hook is not None
 
 
 def _is_merely_carried(

@@ -1,6 +1,7 @@
 """Decides every write, as a pure function of the plan and of what was read.
 
 1. `apply.py` and `prune.py` draft a step for each object, as if it were alone on the cluster.
+   `dropped/` first sets aside what has left the plan with no edit that removes it.
 2. The `rules` say which of those writes must wait, and for what.
 3. `resolver.py` turns their Blockers into waits and holds.
 
@@ -15,6 +16,7 @@ from actuator.model.objects import ObjectId
 from actuator.model.plan import Plan
 from actuator.model.step import Step
 from actuator.steps.apply import desired_copies, draft_applies
+from actuator.steps.dropped import dropped_steps
 from actuator.steps.inputs import Approvals, History, Inputs, Restriction
 from actuator.steps.prune import draft_prunes
 from actuator.steps.resolver import resolve
@@ -31,6 +33,7 @@ def steps(inputs: Inputs) -> list[Step]:
         return []
     applies = _resolved(Draft(draft_applies(inputs), inputs), APPLY_RULES)
     staying = [*applies, *frozen_steps(applies, inputs)]
+    staying += dropped_steps(staying, inputs)
     prunes = _resolved(Draft(draft_prunes(staying, inputs), inputs, staying), DELETION_RULES)
     if inputs.restriction:  # no report could end a wait while deletions are stopped
         prunes = [replace(step, awaits=()) for step in prunes]

@@ -17,9 +17,12 @@ def entry_for(copy: Copy, old: Entry | None, plan: Plan, commit: str, order: Ord
     """Return a copy's entry as it is before any write: it has an applied hash only if this manifest was applied."""
     manifest, variant = copy.manifest, copy.variant
     groups = tuple([group.key for group in copy.groups if not group.pending])
-    planned, removal = _planned(copy, plan), _STAYING
+    planned, membership, removal = _planned(copy, plan), _membership(manifest, order), _STAYING
     if old and copy.groups and not groups:  # pending, so the plan does not say how many copies there are
         planned = planned._replace(copies=old.planned.copies)
+        # Nor does its order list a dependency that has left this cluster, which must stay as long as this object does.
+        depends_on = tuple(sorted({*membership.depends_on, *old.membership.depends_on}))
+        membership = membership._replace(depends_on=depends_on) if old.app == membership.app else membership
         removal = Removal(held_at_commit=old.removal.held_at_commit)
     counts = Replicas(replicas(manifest))
     if variant.shares or variant.pools:
@@ -31,7 +34,7 @@ def entry_for(copy: Copy, old: Entry | None, plan: Plan, commit: str, order: Ord
         copy.origin,
         groups,
         planned,
-        _membership(manifest, order),
+        membership,
         counts,
         _applied(manifest, planned, old, commit),
         removal,

@@ -64,6 +64,14 @@ def _prune(entry: Entry, desired_uids: set[str], inputs: Inputs) -> Step:
     return Step(Action.DELETE, entry.id, reason, entry.with_applied(uid=live["metadata"]["uid"]))
 
 
+def is_prunable(entry: Entry, inputs: Inputs) -> bool:
+    """Return whether an object exists, is ours, and would be deleted if it were obsolete."""
+    live, owner = inputs.live.objects.get(entry.id), inputs.inventory.owner
+    if live is None or is_terminating(live):
+        return False
+    return is_ours(entry, live, owner) and not _protection(entry, live, owner)
+
+
 def _until_finalized(live: Body) -> Blocker:
     if finalizers := live["metadata"].get("finalizers"):
         why = f"it is being deleted, once its finalizer {finalizers[0]} has run"

@@ -67,7 +67,8 @@ def test_another_overlay_does_not_stand_in_for_the_one_that_goes():
     ]
     world = World(*overlays, by_region("eu", 1), by_region("us", 2))
     assert tally(world.commit(*overlays, by_region("eu", 3), by_region("us", 2)).sync(2)) == {"wait moved": 12}
-    assert tally(world.commit(*overlays, by_region("us", 2)).sync(2)) == {"hold budget": 12}
+    assert tally(world.commit(*overlays, by_region("us", 2)).sync(2)) == {"hold dropped": 12}
+    assert tally(world.commit(overlays[1], by_region("us", 2)).sync(2)) == {"hold budget": 12}
 
 
 @pytest.mark.parametrize("reason", ["BackoffLimitExceeded", "DeadlineExceeded"])

@@ -1,29 +1,25 @@
 """Just enough of a fleet to put `steps()` in any state: commits, and clusters whose pods start at once or never."""
 
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 from actuator.model.inventory import Inventory
 from actuator.model.live import Live
 from actuator.model.objects import put
 from actuator.model.report import NoReport
 from actuator.model.step import Action, Reason
-from actuator.snapshot import Snapshots
-from actuator.source.checkout import open_checkout
 from actuator.steps import Approvals, Inputs, steps
 from actuator.steps.record import Write, after_writes, intended
 from actuator.steps.report import make_report
 from actuator.steps.waves import WaveGate
 from tests.support.files import fleet
-from tests.support.repos import as_yaml
+from tests.support.memory import Planner
 
 
 class World:
     """Clusters go by their numbers, and commits by their positions. An image named "bad" never gets ready."""
 
     def __init__(self, *objects):
-        self.plans, self.down, self.writes = [], set(), []
+        self.plans, self.down, self.writes, self._planner = [], set(), [], Planner()
         self.clusters = {f"wlc-{n}": (Inventory("test", f"wlc-{n}"), Live()) for n in (1, 2, 3)}
         self.commit(*objects).sync(1, 2, 3)
 
@@ -33,12 +29,11 @@ class World:
         settings = [item for item in objects if isinstance(item, dict) and "kind" not in item]
         objects = [item for item in objects if isinstance(item, dict) and "kind" in item]
         clusters = [] if any(item["kind"] == "SyncTarget" for item in objects) else fleet()
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "all.yaml").write_text(as_yaml([*clusters, *objects]))
-            Path(folder, "actuator.yaml").write_text(as_yaml(settings))
-            for name, contents in files.items():
-                Path(folder, name).write_text(as_yaml(contents))
-            self.plans.append(Snapshots(open_checkout(folder)).plan(None))
+        files = {"all.yaml": [*clusters, *objects], **({"actuator.yaml": settings} if settings else {}), **files}
+        return self.commit_files(files)
+
+    def commit_files(self, files):
+        self.plans.append(self._planner.plan(files))
         self.head = str(len(self.plans))
         return self
 
@@ -63,6 +58,7 @@ class World:
     def inputs(self, number, **more):
         inventory, live = self.clusters[f"wlc-{number}"]
         live = replace(live, pods={key.namespace: live.pods.get(key.namespace, ()) for key in live.objects})
+        more.setdefault("approvals", Approvals.in_repo(self.plans[-1].repo))
         return Inputs(self.plans[-1], self.head, inventory, live, self, self.answers(), **more)
 
     def sync(self, *numbers, delete=True, **more):

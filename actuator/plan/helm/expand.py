@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from actuator.model.errors import Diagnostic, Diagnostics, InvalidRepo, Position
 from actuator.model.group import Group, Variant
-from actuator.model.helm import DEFAULT_KUBE_VERSION, ChartChoice, ChartRenderer, RenderRequest
+from actuator.model.helm import DEFAULT_KUBE_VERSION, ChartChoice, ChartRenderer, RenderInputs, RenderRequest
 from actuator.model.kinds.placement import Placement
 from actuator.model.objects import Manifest, ObjectId, digest
 from actuator.model.repo import Repo
@@ -48,6 +48,7 @@ class _Outcome:
     """What comes of one distinct input of a release."""
 
     request: RenderRequest | None = None  # None if it has errors
+    inputs: RenderInputs | None = None
     objects: Mapping[ObjectId, Manifest] = field(default_factory=dict)
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
 
@@ -222,6 +223,7 @@ class Releases:
             release, outcome = outcomes[request]
             outcome.diagnostics.extend(rendered.diagnostics)
             self.chart_files |= rendered.files
+            outcome.inputs = RenderInputs.of(request, rendered.files)
             spec = read_release(request.release, self._renderer)
             objects = finish(request.release, spec, rendered, self._repo.settings.ignore, outcome.diagnostics)
             # Clusters whose values differ still share the objects that those values do not touch.
@@ -240,11 +242,13 @@ class Releases:
         group = selection.group
         members = list(group.members)
         by_cluster: dict[Manifest, Mapping[str, Manifest]] = {}
+        inputs: dict[tuple[ObjectId, str], RenderInputs] = {}
         for release, prepared in releases.items():
             found = Diagnostics()
             outcomes = _usable({cluster: outcome for cluster, (_, outcome) in prepared.items()}, group, found)
             diagnostics.errors += [self._at_written_line(error, release) for error in found.errors]
             diagnostics.warnings += found.warnings
+            inputs |= {(release.id, name): item.inputs for name, item in outcomes.items() if item.inputs}
             distinct = list(dict.fromkeys(outcomes.values()))
             for key in dict.fromkeys(key for outcome in distinct for key in outcome.objects):
                 forms = list(dict.fromkeys(outcome.objects.get(key) for outcome in distinct))
@@ -261,7 +265,8 @@ class Releases:
             release: {cluster: variant for cluster, (variant, _) in prepared.items()}
             for release, prepared in releases.items()
         }
-        return replace(selection, group=replace(group, members=tuple(members), releases=variants, rendered=by_cluster))
+        group = replace(group, members=tuple(members), releases=variants, rendered=by_cluster, render_inputs=inputs)
+        return replace(selection, group=group)
 
     def _at_written_line(self, error: Diagnostic, release: Manifest) -> Diagnostic:
         """Return an error that points at a release's own file, where it pointed at the kustomization."""

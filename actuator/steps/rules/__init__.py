@@ -17,7 +17,16 @@ starts counting once nothing else stops the write. Do not reset such a start bec
 reconcile first decides with no other cluster's report, and so with `until_replaced` standing.
 """
 
-from actuator.steps.rules import apply_order, approvals, deletion_order, finalizers, in_use, pauses, replacements
+from actuator.steps.rules import (
+    apply_order,
+    approvals,
+    deletion_order,
+    finalizers,
+    in_use,
+    pauses,
+    pending,
+    replacements,
+)
 from actuator.steps.rules.draft import Blocked, Draft, Rule
 
 __all__ = ["APPLY_RULES", "DELETION_RULES", "Blocked", "Draft", "Rule"]
@@ -30,6 +39,8 @@ APPLY_RULES: tuple[Rule, ...] = (
 )
 
 DELETION_RULES: tuple[Rule, ...] = (
+    pending.while_its_app_is_pending,
+    pending.under_pending_dependents,
     approvals.held_or_over_budget,
     replacements.until_replaced,
     approvals.with_data,

@@ -1,0 +1,271 @@
+"""An object goes only if an edit removed it or sent it elsewhere."""
+
+import json
+
+import pytest
+
+from actuator.model.inventory import Inventory
+from actuator.steps import steps
+from actuator.steps.recovery import recovered
+from tests.steps.world import World
+from tests.support.files import (
+    among,
+    config_map,
+    decision,
+    deployment,
+    divide,
+    edge,
+    everything,
+    fleet,
+    job,
+    obj,
+    policy,
+)
+
+pytestmark = pytest.mark.usefixtures("kubectl")
+
+HELD, GOES, PENDING = "hold dropped", "delete removed", "keep pending"
+SHOP, API = deployment("shop"), deployment("shop", "api", image="api:1")
+PRE_SYNC = {"argocd.argoproj.io/hook": "PreSync"}
+
+
+def labelled(team):
+    return obj("v1", "Namespace", "shop", labels={"team": team})
+
+
+def for_team(team="shop"):
+    return edge(None, 1, downsync=[{"namespaceSelectors": [{"matchLabels": {"team": team}}]}])
+
+
+def settings(*sources, **more):
+    return {"sources": ["all.yaml", *sources], **more}
+
+
+def kustomization(folder, **fields):
+    return f"{folder}/kustomization.yaml", json.dumps(fields)
+
+
+def step_of(world, name, number=1):
+    return next(step for step in steps(world.inputs(number)) if step.id.name == name)
+
+
+def approval(step, number=1):
+    deletion = {"target": f"wlc-{number}", "uid": step.entry.uid, "heldSince": step.approval_commit}
+    return obj("actuator.dev/v1alpha1", "Approval", "yes", spec={"deletions": [deletion]})
+
+
+def lose_inventory(world, number=1):
+    inventory, live = world.clusters[f"wlc-{number}"]
+    world.clusters[inventory.cluster] = recovered(Inventory(inventory.owner, inventory.cluster), live.objects), live
+
+
+# Selectors
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        pytest.param([labelled("Shop"), for_team(), SHOP], id="a Namespace's label"),
+        pytest.param([labelled("shop"), for_team("shpo"), SHOP], id="a selector"),
+        pytest.param([labelled("shop"), SHOP], id="no placement"),
+        pytest.param([labelled("shop"), for_team(), deployment("shpo")], id="its namespace"),
+        pytest.param([labelled("shop"), for_team(), deployment("shpo", "store")], id="a rename that is not placed"),
+    ],
+)
+@pytest.mark.parametrize("history", ["known", "force-pushed"])
+def test_what_drops_out_of_every_selector_stays(after, history):
+    world = World(labelled("shop"), for_team(), SHOP).commit(*after)
+    if history == "force-pushed":
+        world.plans[0] = None
+    is_unknown_rename = history != "known" and after[-1]["metadata"]["name"] == "store"
+    assert world.verdicts(1)["Deployment/web"] == (GOES if is_unknown_rename else HELD)
+
+
+def test_a_hold_says_why_and_ends_with_the_manifest_or_an_approval():
+    slip = [labelled("Shop"), for_team(), SHOP, API]
+    world = World(labelled("shop"), for_team(), SHOP, API).commit(*slip).sync(1)
+    held = step_of(world, "api")
+    assert held.detail.startswith("nothing places it (all.yaml:")
+    assert held.detail.endswith("place it, or to delete it, remove that manifest or run actuator approve")
+    assert world.commit(*slip, config_map("other")).advance() == []
+    assert world.commit(*slip, approval(held)).advance() == ["delete Deployment/api"]
+    assert world.commit(labelled("Shop"), for_team()).advance() == ["delete Deployment/web"]
+
+
+def test_mending_a_slip_writes_nothing_and_runs_no_hook():
+    tidied = PRE_SYNC | {"argocd.argoproj.io/hook-delete-policy": "HookSucceeded"}
+    goodbye = job("shop", "goodbye", {"argocd.argoproj.io/hook": "PreDelete"})
+    objects = [SHOP, job("shop", "migrate", tidied), goodbye, job("shop", ttlSecondsAfterFinished=1)]
+    world = World(labelled("shop"), for_team(), *objects).end("migrate")
+    assert "apply Deployment/web" in world.advance()
+    world.remove(1, "Job/once")
+    assert world.commit(labelled("Shop"), for_team(), *objects).advance() == []
+    assert world.commit(labelled("shop"), for_team(), *objects).advance() == []
+
+
+def test_a_dropped_object_stays_after_a_lost_inventory():
+    world = World(labelled("shop"), for_team(), SHOP, API).commit(labelled("Shop"), for_team(), SHOP)
+    lose_inventory(world)
+    assert world.verdicts(1).items() >= {"Deployment/web": HELD, "Deployment/api": GOES}.items()
+
+
+def overlays(*envs, prod="prod"):
+    names = {"prod": prod, "dev": "dev", "spare": "spare"}
+    built = [
+        kustomization(f"envs/{env}", resources=["../../base"], labels=[{"pairs": {"env": names[env]}}]) for env in envs
+    ]
+    base = [kustomization("base", resources=["web.yaml"]), ("base/web.yaml", [SHOP])]
+    return [settings("envs"), *built, *base]
+
+
+def for_env(env, aisle):
+    return edge(None, aisle, name=env, downsync=[{"labelSelectors": [{"matchLabels": {"env": env}}]}])
+
+
+def test_one_overlay_stays_although_another_has_the_same_object_elsewhere():
+    placements = [for_env("prod", 1), for_env("dev", 2)]
+    world = World(*overlays("prod", "dev", "spare"), *placements)
+    assert world.commit(*overlays("prod", "dev", "spare", prod="Prod"), *placements).sync(2).verdicts(1) == {
+        "Deployment/web": HELD
+    }
+    # An overlay that was never placed holds nothing back.
+    assert world.commit(*overlays("dev", "spare"), *placements).sync(2).verdicts(1) == {"Deployment/web": GOES}
+
+
+# The files that are read
+
+APPS = [everything(1), ("apps/web.yaml", [SHOP]), ("apps/api.yaml", [API])]
+BOTH = kustomization("apps", resources=["web.yaml", "api.yaml"], namePrefix="eu-")
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        pytest.param([settings(), *APPS], id="a source is dropped"),
+        pytest.param([settings("apps/api.yaml"), *APPS], id="a source is narrowed"),
+        pytest.param([settings("apps"), *APPS[::2], ("apps/web.ymal", [SHOP])], id="a suffix"),
+        pytest.param([settings("apps"), *APPS[::2], ("aps/shop.yaml", [SHOP])], id="a folder"),
+        pytest.param([settings("apps"), *APPS[::2], ("apps/.old/web.yaml", [SHOP])], id="a dot-folder"),
+        pytest.param([settings("apps"), *APPS, kustomization("apps", resources=["api.yaml"])], id="a kustomization"),
+    ],
+)
+@pytest.mark.parametrize("history", ["known", "force-pushed"])
+def test_what_is_no_longer_read_stays(after, history):
+    world = World(settings("apps"), *APPS).commit(*after)
+    has_other_suffix = "apps/web.ymal" in dict(item for item in after if isinstance(item, tuple))
+    if history == "force-pushed" and not has_other_suffix:
+        world.plans[0] = None
+    assert world.verdicts(1)["Deployment/web"] == HELD
+    assert "its manifest is still in git (ap" in step_of(world, "web").detail
+
+
+def test_the_platforms_objects_stay_when_a_tenant_may_read_their_folder():
+    def repo(*reads):
+        tenants = {"pay": {"namespaces": ["pay"], "reads": list(reads)}}
+        sources = settings("platform", {"path": "pay", "tenant": "pay"}, tenants=tenants)
+        return sources, everything(1), ("platform/common/web.yaml", [SHOP]), ("pay/map.yaml", [config_map("pay")])
+
+    assert World(*repo()).commit(*repo("platform/common")).verdicts(1) == {"Deployment/web": HELD}
+
+
+def test_one_of_two_sources_of_a_folder_is_dropped():
+    def repo(*namespaces):
+        sources = settings(*({"path": "apps", "namespace": name} for name in namespaces))
+        return sources, everything(1), ("apps/web.yaml", [deployment(None)])
+
+    assert World(*repo("shop", "store")).commit(*repo("shop")).verdicts(1) == {"Deployment/web": HELD}
+
+
+@pytest.mark.parametrize(
+    ("after", "verdict"),
+    [
+        pytest.param([*APPS, kustomization("apps", resources=["api.yaml"], namePrefix="eu-")], HELD, id="unlisted"),
+        pytest.param([*APPS[::2], kustomization("apps", resources=["api.yaml"], namePrefix="eu-")], GOES, id="deleted"),
+        pytest.param([*APPS[::2], BOTH, ("apps/web.yaml", "")], GOES, id="its file is emptied"),
+        pytest.param([*APPS, kustomization("apps", resources=["web.yaml", "api.yaml"])], GOES, id="renamed"),
+    ],
+)
+def test_an_object_that_leaves_a_kustomization(after, verdict):
+    example = "docs/web.yaml", [SHOP]  # which was never read, and so holds nothing back
+    world = World(settings("apps"), *APPS, BOTH, example).commit(settings("apps"), *after, example)
+    assert world.verdicts(1)["Deployment/eu-web"] == verdict
+
+
+def test_a_shared_base_stays_unless_a_patch_deletes_it():
+    def repo(**prod):
+        dev = kustomization("envs/dev", resources=["../../base"], namespace="dev")
+        own = kustomization("envs/prod", namespace="prod", **prod), ("envs/prod/map.yaml", [config_map("prod")])
+        return settings("envs"), edge("prod", 1), edge("dev", 2, name="dev"), dev, *own, *overlays()[1:]
+
+    both = ["map.yaml", "../../base"]
+    world = World(*repo(resources=both))
+    assert world.commit(*repo(resources=["map.yaml"])).verdicts(1) == {"Deployment/web": HELD}
+    patch = json.dumps({**obj("apps/v1", "Deployment", "web", "shop"), "$patch": "delete"})
+    assert world.commit(*repo(resources=both, patches=[{"patch": patch}])).verdicts(1) == {"Deployment/web": GOES}
+
+
+def test_generated_configuration_goes_with_an_edit_and_stays_when_its_folder_is_not_read():
+    def generating(value):
+        return everything(1), kustomization("apps", configMapGenerator=[{"name": "map", "literals": [f"a={value}"]}])
+
+    world = World(settings("apps"), *generating(1)).commit(settings("apps"), *generating(2))
+    assert [write.split()[0] for write in world.advance()] == ["apply", "delete"]
+    assert list(world.commit(settings(), *generating(2)).verdicts(1).values()) == [HELD]
+
+
+# What is pending
+
+
+def test_a_pending_group_keeps_its_app_in_its_namespace_and_no_further():
+    others = deployment("tools", "cron"), edge("tools", 1, name="tools")
+    world = World(SHOP, API, edge("shop", 1), *others).commit(SHOP, edge("shop", "one"), others[1])
+    verdicts = world.verdicts(1, all_deletions=True)
+    assert (verdicts["Deployment/api"], verdicts["Deployment/cron"]) == (PENDING, GOES)
+
+
+def test_a_group_moves_beside_a_pending_one():
+    def repo(*decisions):
+        return SHOP, API, policy("shop", clusterSelector=among("wlc-1", "wlc-2")), *decisions
+
+    world = World(*repo(decision("shop/deployment/web", "wlc-1"), decision("shop/deployment/api", "wlc-1")))
+    assert world.commit(*repo(decision("shop/deployment/api", "wlc-2"))).sync(2).advance() == ["delete Deployment/api"]
+
+
+@pytest.mark.parametrize("shop", [[edge("shop", 1)], []], ids=["pending", "dropped"])
+def test_a_dependency_stays_under_an_app_that_stays(shop):
+    def repo(*placements, changes=None):
+        sources = settings({"name": "infra", "path": "infra.yaml"}, {"path": "shop.yaml", "dependsOn": ["infra"]})
+        files = ("infra.yaml", [deployment("infra", "base")]), ("shop.yaml", [SHOP])
+        return sources, *files, *fleet(changes=changes), edge("infra", 1, 2, name="infra"), *placements
+
+    drained = {1: {"annotations": {"actuator.dev/draining": "true"}}}
+    world = World(*repo(edge("shop", 1))).sync(1).commit(*repo(*shop, changes=drained)).sync(2)
+    assert world.advance() == []
+    assert "depends on source infra" in step_of(world, "base").detail
+    world.commit(*repo(edge("shop", 2), changes=drained)).sync(2, 2)
+    assert world.advance() == ["delete Deployment/web", "delete Deployment/base"]
+
+
+# Pins
+
+
+@pytest.mark.parametrize(("pinned", "writes"), [(True, []), (False, ["apply Deployment/web"])])
+def test_a_pinned_group_does_not_move_to_the_only_candidate_that_is_left(pinned, writes):
+    def repo(region):
+        regions = {1: region, 2: "eu"}
+        clusters = fleet(changes={n: {"labels": {"id": str(n), "region": name}} for n, name in regions.items()})
+        chosen = decision("shop/deployment/web", "wlc-1", pinned=pinned)
+        return *clusters, SHOP, policy("shop", clusterSelector={"matchLabels": {"region": "eu"}}), chosen
+
+    world = World(*repo("eu")).commit(*repo("EU"))
+    assert world.advance(2) == writes
+    assert world.verdicts(1) == {"Deployment/web": PENDING if pinned else "delete moved"}
+
+
+def test_pinned_weights_stay_when_their_policy_loses_a_cluster():
+    chosen = decision("shop", None, pinned=True, targets=[{"name": f"wlc-{n}", "weight": 1} for n in (1, 2)])
+    web = deployment("shop", replicas=4)
+    world = World(web, divide("shop", {"wlc-1": 50, "wlc-2": 50}), chosen)
+    world.commit(web, divide("shop", {"wlc-2": 50, "wlc-3": 50}), chosen)
+    assert [world.advance(number) for number in (3, 2, 1)] == [[], [], []]
+    assert world.verdicts(1) == {"Deployment/web": PENDING}
