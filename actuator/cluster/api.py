@@ -15,7 +15,7 @@ import aiohttp
 from actuator.cluster import clock
 from actuator.cluster.client import Client
 from actuator.cluster.concurrency import deadline
-from actuator.cluster.errors import NOT_JSON, ApiError, NoResponse, Unreachable, WatchExpired
+from actuator.cluster.errors import NOT_JSON, ApiError, NoResponse, Unreachable, WatchExpired, WatchSilent
 from actuator.cluster.kubeconfig import Context
 from actuator.cluster.limits import REQUESTS_PER_CLUSTER, Limits
 from actuator.cluster.transport import NewTransport
@@ -26,6 +26,10 @@ _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=
 _METADATA_EVENTS = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json"
 _PAGE = 500
 _ATTEMPTS = 5
+# With one timeout for the watch to be overdue and one for the next request, a hung server is known within seven.
+_TIMEOUTS_IN_A_WATCH = (4, 4.8)
+# Admission webhooks may each use up a timeout of their own and still let a write pass. The server allows it 34 s.
+_TIMEOUTS_IN_A_WRITE = 3
 # A conflict needs a fresh read, and a timeout has used up its deadline, so those are left to the next pass.
 _RETRIED_AT_ONCE = (429, 500, 502, 503)
 
@@ -37,6 +41,7 @@ class _Answer(NamedTuple):
     body: Body
     retry_after_seconds: int
     login: int  # the one that it answers
+    seconds: float  # that it took
 
     @property
     def is_retryable(self) -> bool:
@@ -113,16 +118,18 @@ class Api:
 
     @asynccontextmanager
     async def watch(
-        self, path: str, query: Query, metadata_only: bool = False
+        self, path: str, query: Query, metadata_only: bool = False, is_probe: bool = False
     ) -> AsyncIterator[AsyncIterator[tuple[str, Body]]]:
         """Open a watch, whose events are a type and an object. Raises ApiError, Unreachable or WatchExpired.
 
-        The server is asked to end it after a few request timeouts. If it does not, the connection has gone silent.
+        The server is asked to end it after a few request timeouts. If it does not, WatchSilent is raised.
+        A large fleet's watches last longer, apart from each that `is_probe`.
         """
-        seconds = math.ceil(self._timeout * self.limits.watch_stretch * random.uniform(4, 6))
+        stretch = 1 if is_probe else self.limits.watch_stretch
+        seconds = math.ceil(self._timeout * stretch * random.uniform(*_TIMEOUTS_IN_A_WATCH))
         target = f"{path}?{urlencode({**query, 'watch': 'true', 'timeoutSeconds': seconds})}"
         headers = {"Accept": _METADATA_EVENTS if metadata_only else JSON}
-        login = await self._transport.log_in()
+        login, stream = await self._transport.log_in(), None
         try:
             async with deadline(self._timeout):
                 stream = await self._transport.open_watch(target, headers)
@@ -135,7 +142,9 @@ class Api:
                     raise ApiError(stream.status, {})
                 yield _events(stream.chunks)
         except TimeoutError:
-            raise NoResponse(f"the watch on {self.context.server} has gone silent") from None
+            if stream is None:
+                raise NoResponse(f"{self.context.server} gave no answer in {self._timeout:g} s") from None
+            raise WatchSilent(f"the watch on {self.context.server} has gone silent") from None
         except (aiohttp.ClientError, ValueError) as error:
             raise NoResponse(f"the watch on {self.context.server} broke: {error}") from error
 
@@ -151,7 +160,7 @@ class Api:
     ) -> Body:
         """Send a request, impersonating any `user`, and return the answer's body. Raises ApiError or Unreachable."""
         # The server gives up first, so that a slow webhook costs one object and not the whole cluster.
-        query = {**(query or {}), "timeout": f"{self._timeout * 0.8:.1f}s"}
+        query = {**(query or {}), "timeout": f"{self._deadline_of(method) * 0.8:.1f}s"}
         target, headers = f"{path}?{urlencode(query)}", {"Content-Type": content_type, "Accept": accept}
         if user:
             headers["Impersonate-User"] = user
@@ -164,6 +173,9 @@ class Api:
         if answer.status >= 300:
             raise ApiError(answer.status, answer.body)
         return answer.body
+
+    def _deadline_of(self, method: str) -> float:
+        return self._timeout if method == "GET" else self._timeout * _TIMEOUTS_IN_A_WRITE
 
     async def _send_with_retries(self, method: str, target: str, body: object, headers: dict[str, str]) -> _Answer:
         """Send a request, again and again while its failure may pass. Raises Unreachable."""
@@ -180,19 +192,23 @@ class Api:
                 if attempt == _ATTEMPTS:
                     raise NoResponse(f"{self.context.server} cannot be reached: {error}") from error
             else:
-                if attempt == _ATTEMPTS or not answer.is_retryable:
+                # A slow failure, such as a webhook that timed out, would be as slow again, and other writes wait.
+                is_slow = answer.status >= 500 and answer.seconds > self._timeout / 3
+                if attempt == _ATTEMPTS or is_slow or not answer.is_retryable:
                     return answer
                 pause += min(answer.retry_after_seconds, self._timeout)
             await asyncio.sleep(pause)
 
     async def _exchange(self, method: str, target: str, body: object, headers: dict[str, str]) -> _Answer:
+        allowed = self._deadline_of(method)
         try:
             async with self._requests:
-                login = await self._transport.log_in()
-                async with deadline(self._timeout):
+                login, started = await self._transport.log_in(), clock.monotonic()
+                async with deadline(allowed):
                     response = await self._transport.send(method, target, body, headers)
         except TimeoutError:
-            raise NoResponse(f"{self.context.server} gave no answer in {self._timeout:g} s") from None
+            raise NoResponse(f"{self.context.server} gave no answer in {allowed:g} s") from None
+        seconds = clock.monotonic() - started
         self._set_clock(response.headers.get("Date", ""))
         status, content = response.status, None
         with suppress(ValueError):
@@ -200,7 +216,7 @@ class Api:
         if not isinstance(content, dict):  # a proxy's page, perhaps: never an empty result
             status, content = (502, {"reason": NOT_JSON}) if status < 300 else (status, {})
         retry_after = response.headers.get("Retry-After", "")
-        return _Answer(status, content, int(retry_after) if retry_after.isdigit() else 0, login)
+        return _Answer(status, content, int(retry_after) if retry_after.isdigit() else 0, login, seconds)
 
     def _set_clock(self, date: str) -> None:
         if date != self._date:

@@ -18,6 +18,10 @@ class NoResponse(Unreachable):
     """It does not answer at all, or only its load balancer does."""
 
 
+class WatchSilent(NoResponse):
+    """The server has opened a watch, and has not ended it when it was due to."""
+
+
 class WatchExpired(Failure):
     """A watch cannot go on from its resourceVersion, so it needs a new list."""
 

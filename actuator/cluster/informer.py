@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from actuator.cluster import clock
 from actuator.cluster.api import Api
-from actuator.cluster.errors import ApiError, WatchExpired
+from actuator.cluster.errors import ApiError, WatchExpired, WatchSilent
 from actuator.model.objects import Body, GroupKind, ObjectId
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # on a Secret, it holds the values
@@ -46,12 +46,16 @@ class Collection(NamedTuple):
 class Informer:
     """The objects of one collection, in memory."""
 
-    def __init__(self, api: Api, collection: Collection, on_change: OnChange) -> None:
-        self._api, self._collection, self._on_change = api, collection, on_change
+    def __init__(
+        self, api: Api, collection: Collection, on_change: OnChange, on_silence: Callable[[], None] | None = None
+    ) -> None:
+        """With `on_silence`, its watch is the cluster's probe, and calls that whenever it has gone silent."""
+        self._api, self._collection, self._on_change, self._on_silence = api, collection, on_change, on_silence
         self._objects: dict[ObjectId, Body] = {}
         self._version = ""  # of the last list, event or bookmark
         self._watching: asyncio.Task[None] | None = None
         self._failures = 0
+        self._opened_at: float | None = None  # of the present watch, once the server has accepted it
         self.in_sync = False
         self.problem: str | None = None  # why it cannot watch, until it has again
 
@@ -81,6 +85,13 @@ class Informer:
         self.in_sync = False
         if self._watching:
             self._watching.cancel()
+            self._watching = None
+
+    def reconnect(self) -> None:
+        """Give up the watch's connection, which may be dead, and resume on another."""
+        if self._watching and not self._watching.done():
+            self.stop()
+            self._watching = asyncio.create_task(self._keep_watching())
 
     def remember(self, body: Body) -> Body:
         """Take in the answer to a write, ahead of its event, and return it as the cache keeps it.
@@ -103,25 +114,33 @@ class Informer:
 
     async def _keep_watching(self) -> None:
         while True:
-            started = clock.monotonic()
+            self._opened_at = None
             try:
                 await self._watch()
             except WatchExpired:
-                await self._back_off(started)
+                await self._back_off()
                 self._on_change(None, None, None)
                 return
+            except WatchSilent:
+                self.in_sync = False
+                if self._on_silence:
+                    self._on_silence()
             except Exception as error:  # noqa: BLE001 - a watch that died unseen would leave a stale cache in sync
                 is_refused = isinstance(error, ApiError) and error.status in (403, 405)
-                await self._back_off(started, str(error), is_refused)
+                await self._back_off(str(error), is_refused)
             else:
-                if clock.monotonic() - started < 1:  # as where a proxy ends every watch at once
-                    await self._back_off(started, "the watch ends at once")
+                if self._open_seconds() < 1:  # as where a proxy ends every watch at once
+                    await self._back_off("the watch ends at once")
                 else:
                     self._failures, self.problem = 0, None
 
-    async def _back_off(self, started: float, problem: str | None = None, is_refused: bool = False) -> None:
+    def _open_seconds(self) -> float:
+        """Return how long the last watch was open. The time that a server takes to refuse one does not count."""
+        return 0 if self._opened_at is None else clock.monotonic() - self._opened_at
+
+    async def _back_off(self, problem: str | None = None, is_refused: bool = False) -> None:
         self.in_sync = False
-        self._failures = 1 if clock.monotonic() - started > _STABLE_SECONDS else self._failures + 1
+        self._failures = 1 if self._open_seconds() > _STABLE_SECONDS else self._failures + 1
         # One broken watch is usual, and resumes. More may mean that the cluster is down, which its reader should see.
         if problem and not self.problem and (is_refused or self._failures > 1):
             self.problem = f"{self._collection.kind[1]} objects cannot be watched: {problem}"
@@ -132,15 +151,23 @@ class Informer:
     async def _watch(self) -> None:
         collection = self._collection
         query = {**collection.query, "resourceVersion": self._version, "allowWatchBookmarks": "true"}
-        async with self._api.watch(collection.path, query, collection.metadata_only) as events:
-            self.in_sync = True
-            async for event, body in events:
-                self._version = _version_of(body)
-                if event != "BOOKMARK":
-                    self._take(event, body)
-                if self.problem:
-                    self.problem = None
-                    self._on_change(None, None, None)
+        is_probe = self._on_silence is not None
+        async with self._api.watch(collection.path, query, collection.metadata_only, is_probe) as events:
+            self.in_sync, self._opened_at = True, clock.monotonic()
+            lasting = asyncio.get_running_loop().call_later(_STABLE_SECONDS, self._note_that_it_works)
+            try:
+                async for event, body in events:
+                    self._version = _version_of(body)
+                    if event != "BOOKMARK":
+                        self._take(event, body)
+                    self._note_that_it_works()
+            finally:
+                lasting.cancel()
+
+    def _note_that_it_works(self) -> None:
+        if self.problem:
+            self.problem = None
+            self._on_change(None, None, None)
 
     def _take(self, event: str, body: Body) -> None:
         key = self._collection.id_of(body)

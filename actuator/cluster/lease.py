@@ -20,6 +20,8 @@ from actuator.model.objects import Body, dig, dig_map
 
 _LEASES = f"/apis/coordination.k8s.io/v1/namespaces/{well_known.SYSTEM_NAMESPACE}/leases"
 _NAME = "writer"
+_WRITES_IN_A_TERM = 6  # so that two writes, and the pause between them, fit into the part of a term that is trusted
+_RELEASE_SECONDS = 2
 _IDENTITY = f"{socket.gethostname()}-{secrets.token_hex(4)}"
 
 
@@ -33,16 +35,15 @@ async def holding_lease(api: Api, duration: float) -> AsyncIterator[None]:
 
     The block is cancelled, with Unreachable, before the Lease could pass to anyone else.
     """
-    seconds = max(3, math.ceil(duration))
-    lease = _Lease(api, seconds)
-    # Well inside the duration, because others judge expiry by a clock that ticks in whole seconds.
-    trusted = seconds * 0.6
-    started = clock.monotonic()
+    lease = _Lease(api, max(3, math.ceil(duration)))
     try:
-        await lease.take()
+        started = await lease.take()
     except asyncio.CancelledError:  # its write may have landed, and the next writer would wait out the whole term
         await lease.release()
         raise
+    seconds = lease.seconds
+    # Well inside the duration, because others judge expiry by a clock that ticks in whole seconds.
+    trusted = seconds * 0.6
 
     async def renew(deadline: asyncio.Timeout) -> None:
         while not deadline.expired():
@@ -83,22 +84,34 @@ async def read_free_lease(api: Api) -> Body | None:
 
 class _Lease:
     def __init__(self, api: Api, seconds: int) -> None:
-        self._api, self._seconds = api, seconds
+        self._api, self.seconds = api, seconds
         self.holder = f"{_IDENTITY}-{secrets.token_hex(2)}"
         self._version = ""
+        self._write_seconds = 0.0  # that its first write took
 
-    async def take(self) -> None:
-        """Become the holder, unless another's term is still running. Raises LeaseHeld."""
+    async def take(self) -> float:
+        """Become the holder, unless another's term is still running, and return when ours began. Raises LeaseHeld.
+
+        Where writes are slow, as behind a webhook that times out, the term is made long enough to be renewed in time.
+        """
         found = await read_free_lease(self._api)
         if found is None:
             await self._ensure_namespace()
         self._version = dig(found, "metadata", "resourceVersion") or ""
+        started = clock.monotonic()
         await self.write(self.holder)
+        self._write_seconds = clock.monotonic() - started
+        if (needed := math.ceil(self._write_seconds * _WRITES_IN_A_TERM)) > self.seconds:
+            self.seconds, started = needed, clock.monotonic()
+            await self.write(self.holder)
+        return started
 
     async def release(self) -> None:
         """Give the Lease up, if it is ours and the server answers soon. Otherwise it expires."""
+        is_stopping = (task := asyncio.current_task()) and task.cancelling()
+        patience = _RELEASE_SECONDS + (0 if is_stopping else 2 * self._write_seconds)
         with suppress(Failure, LeaseHeld, TimeoutError):
-            async with asyncio.timeout(2):  # not wait_for, which in Python 3.11 can swallow a cancellation
+            async with asyncio.timeout(patience):  # not wait_for, which in Python 3.11 can swallow a cancellation
                 await self.write("")
 
     async def _ensure_namespace(self) -> None:
@@ -113,7 +126,7 @@ class _Lease:
         now = datetime.fromtimestamp(self._api.time, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         body: Body = {
             "metadata": {"name": _NAME, "resourceVersion": self._version},
-            "spec": {"holderIdentity": holder, "leaseDurationSeconds": self._seconds, "renewTime": now},
+            "spec": {"holderIdentity": holder, "leaseDurationSeconds": self.seconds, "renewTime": now},
         }
         try:
             found = await self._api.save(_LEASES, body)

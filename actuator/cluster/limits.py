@@ -15,8 +15,8 @@ _CLUSTERS_AT_ONCE = 16
 PLUGINS_AT_ONCE = 16
 # For each cluster at once: its requests, as many idle connections, and first requests to clusters that do not answer.
 _DESCRIPTORS_PER_TURN = 64
-# Renewing a watch costs about 2 ms of CPU. At the usual rate, this many take some 3% of a core.
-_WATCHES_AT_USUAL_RATE = 1000
+# Renewing a watch costs about 2 ms of CPU. At the usual rate, this many take under 1% of a core.
+_WATCHES_AT_USUAL_RATE = 250
 _OTHER_DESCRIPTORS = 128  # git, plugins and the web server
 _WANTED_DESCRIPTORS = (65_536, 10_240)  # macOS may refuse the first, whatever its hard limit
 
@@ -67,7 +67,10 @@ class Limits:
 
     @property
     def watch_stretch(self) -> float:
-        """Return how many times longer than usual a watch lasts, so that renewals cost no more in a large fleet."""
+        """Return how many times longer than usual a watch lasts, so that renewals cost no more in a large fleet.
+
+        One watch on each cluster is a probe, and is never stretched: see `WatchingReader`.
+        """
         return max(1, self._watch_count / _WATCHES_AT_USUAL_RATE)
 
     def take_shortage(self) -> bool:

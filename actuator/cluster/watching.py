@@ -14,7 +14,11 @@ from actuator.model.workloads import AUTOSCALER_KINDS
 
 
 class WatchingReader(ListingReader):
-    """Lists each collection once, and then watches it. A collection that is not in sync is listed again."""
+    """Lists each collection once, and then watches it. A collection that is not in sync is listed again.
+
+    A server or proxy that hangs shows only when a watch is overdue. Every cluster has a watch on Namespaces, so that
+    one serves as a probe: it is renewed often however large the fleet is, and its silence casts doubt on all others.
+    """
 
     def __init__(self, api: Api, discovery: Discovery, on_change: Callable[[], None]) -> None:
         super().__init__(api, discovery)
@@ -87,9 +91,17 @@ class WatchingReader(ListingReader):
             if informer:  # its successor cannot tell what has changed since its last event
                 informer.stop()
                 self._note(None, None, None)
-            informer = Informer(self._api, collection, self._note)
+            on_silence = self._doubt_connections if collection.kind == NAMESPACE else None
+            informer = Informer(self._api, collection, self._note, on_silence)
             self._informers[collection.kind] = collection, informer
         return await informer.objects()
+
+    def _doubt_connections(self) -> None:
+        """Resume every watch on a new connection, and cause a reconcile, which finds out whether the server answers."""
+        for kind, (_, informer) in self._informers.items():
+            if kind != NAMESPACE:  # the probe resumes by itself
+                informer.reconnect()
+        self._note(None, None, None)
 
     def _note(self, key: ObjectId | None, old: Body | None, new: Body | None) -> None:
         if key is None or _bearing_on_others(key, old) != _bearing_on_others(key, new):

@@ -124,7 +124,7 @@ def test_watches_go_to_whole_clusters_and_come_back_when_one_leaves():
 
 def test_watches_last_longer_where_a_process_has_thousands():
     limits, stretches = Limits(20_000), []
-    for cluster, watches in (("a", 900), ("b", 4100), ("b", 0)):
+    for cluster, watches in (("a", 200), ("b", 1050), ("b", 0)):
         assert limits.claim_watches(cluster, watches)
         stretches.append(limits.watch_stretch)
     assert stretches == [1, 5, 1]
