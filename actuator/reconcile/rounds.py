@@ -20,10 +20,11 @@ from actuator.model.events import Journal
 from actuator.model.inventory import Inventory
 from actuator.model.objects import Body
 from actuator.model.report import Report
-from actuator.model.step import Step
+from actuator.model.step import Action, Step
 from actuator.reconcile.connections import Connection
 from actuator.reconcile.evidence import cache_is_confirmed
 from actuator.reconcile.journal import JournalKeeper
+from actuator.reconcile.key_services import around_key_services
 from actuator.reconcile.reading import CheckedInventory, Reading
 from actuator.reconcile.state import Fleet, Goal, Round, Seen
 from actuator.steps import Approvals, Inputs, steps
@@ -138,7 +139,11 @@ class Rounds:
             return await fleet.decryptor.decrypt(secret, fleet.options.key_services, tenant, fleet.options.tenant_keys)
 
         owner, to_send = seen.inventory.owner, self._to_send(current)
-        writes = await send_writes(api, discovery, owner, to_send, seen.live, fleet.progress, decrypt)
+        early, late = around_key_services(to_send, fleet.options.key_services)
+        writes = await send_writes(api, discovery, owner, early, seen.live, fleet.progress, decrypt)
+        if any(write.error for write in writes):  # deletions were decided as if all before them went well
+            late = [step for step in late if step.action is not Action.DELETE]
+        writes += await send_writes(api, discovery, owner, late, seen.live, fleet.progress, decrypt)
         writes = [
             item if item.error else item._replace(live=reader.remember(item.step.id, item.live)) for item in writes
         ]

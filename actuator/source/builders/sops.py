@@ -16,8 +16,9 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -86,11 +87,56 @@ class _Key(NamedTuple):
         return self.service is None or self.service in services
 
 
-class Decryptor:
-    """Decrypts Secrets for the reconcilers of one event loop, a few at a time."""
+class _Silent(CannotDecrypt):
+    """Sops has passed its deadline."""
+
+
+class _Lane:
+    """Runs sops for Secrets that have alike keys, a few at a time, so that a silent key holds up no other.
+
+    Once one run has passed its deadline, all others fail at once. One run at a time then goes on trying, and nobody
+    waits for that.
+    """
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(_CONCURRENCY, "sops")
+        self._silence = ""  # the error, for as long as the keys are taken to be silent
+        self._trial: Future[None] | None = None
+
+    async def run(self, work: Callable[[], Body]) -> Body:
+        if self._silence and (self._trial is None or self._trial.done()):
+            self._trial = self._threads.submit(self._try_and_forget, work)
+        self._fail_if_silent()
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._try_unless_silent, work)
+
+    def _fail_if_silent(self) -> None:
+        if silence := self._silence:
+            raise _Silent(silence, is_retryable=True)
+
+    def _try_unless_silent(self, work: Callable[[], Body]) -> Body:
+        self._fail_if_silent()  # which may have been found while this run waited for a thread
+        return self._try(work)
+
+    def _try_and_forget(self, work: Callable[[], Body]) -> None:
+        with suppress(CannotDecrypt):
+            self._try(work)
+
+    def _try(self, work: Callable[[], Body]) -> Body:
+        silence = ""
+        try:
+            return work()
+        except _Silent as error:
+            silence = str(error)
+            raise
+        finally:
+            self._silence = silence
+
+
+class Decryptor:
+    """Decrypts Secrets for the reconcilers of one event loop."""
+
+    def __init__(self) -> None:
+        self._lanes: dict[Hashable, _Lane] = defaultdict(_Lane)
         self._runs: dict[str, asyncio.Future[Body]] = {}  # by their tenant and their input, which is ciphertext
         self._expiries: dict[str, asyncio.TimerHandle] = {}
 
@@ -113,7 +159,8 @@ class Decryptor:
             run = partial(_run_sops_for_tenant, document, tenant, tenant_keys)
         else:
             run = partial(_run_sops, document, _keys(block), services)
-        plaintext = await self._shared_run(f"{tenant} {document}", run)
+        lane = self._lanes[_lane_of(_keys(block), services, tenant)]
+        plaintext = await self._shared_run(f"{tenant} {document}", partial(lane.run, run))
         for field, values in ciphertext.items():
             for name in values:
                 value = dig(plaintext, field, name)
@@ -122,11 +169,11 @@ class Decryptor:
                 decrypted = put(decrypted, (field, name), value)
         return decrypted
 
-    async def _shared_run(self, key: str, work: Callable[[], Body]) -> Body:
+    async def _shared_run(self, key: str, run_sops: Callable[[], Awaitable[Body]]) -> Body:
         """Return what sops answers, running it unless it has just run for this key. A failure is not kept."""
         loop = asyncio.get_running_loop()
         if key not in self._runs:
-            self._runs[key] = loop.run_in_executor(self._threads, work)
+            self._runs[key] = asyncio.ensure_future(run_sops())
         run = self._runs[key]
         try:
             return await asyncio.shield(run)  # other clusters may be waiting for it
@@ -142,6 +189,22 @@ class Decryptor:
         self._runs.pop(key, None)
         if expiry := self._expiries.pop(key, None):
             expiry.cancel()
+
+
+def asks_key_service(secret: Body, services: Collection[str]) -> bool:
+    """Return whether decrypting an object may wait for one of these key services."""
+    return sops.is_encrypted(secret) and bool(_services_among(_keys(secret[sops.BLOCK]), services))
+
+
+def _services_among(keys: list[_Key], services: Collection[str]) -> frozenset[str]:
+    return frozenset(key.service for key in keys if key.service and key.is_allowed(services))
+
+
+def _lane_of(keys: list[_Key], services: Collection[str], tenant: str) -> Hashable:
+    """Return what is the same for Secrets whose decryption can hang for the same cause."""
+    if tenant:  # whose key file is all that is read, whatever its Secrets name
+        return tenant
+    return _services_among(keys, services), frozenset(key.type for key in keys if key.service is None)
 
 
 def _ciphertext(secret: Body) -> dict[str, Body]:
@@ -244,7 +307,7 @@ def _communicate(document: str, environment: dict[str, str]) -> tuple[int, bytes
         raise CannotDecrypt(f"{program} cannot be started: {error}; install it again") from None
     except TimedOut:
         problem = f"sops ran for more than {_DEADLINE_SECONDS} s; check that its key service answers"
-        raise CannotDecrypt(f"{problem}, and that its key needs no passphrase", is_retryable=True) from None
+        raise _Silent(f"{problem}, and that its key needs no passphrase", is_retryable=True) from None
     return done.returncode, done.stdout
 
 
