@@ -8,6 +8,7 @@ and delete hooks go on once the tenant is mended.
 from collections.abc import Sequence
 from dataclasses import replace
 
+from actuator.model import catalog
 from actuator.model.entry import Entry
 from actuator.model.helm import release_app
 from actuator.model.inventory import Inventory
@@ -46,12 +47,21 @@ def frozen_by(entry: Entry, plan: Plan, inventory: Inventory, history: History) 
         return None
     host = tenancy.of_namespace(entry.id.effective_namespace)
     suspects = [entry.planned.tenant, host]
-    if host == PLATFORM:
+    if host == PLATFORM and entry.planned.tenant not in frozen and not _is_kept_anyway(entry):
         earlier = history.plan_at(inventory.last_desired(entry))
         if earlier is None and entry.planned.tenant is None and not plan.groups_of(entry.origin):
             return min(frozen)  # nothing tells whose it is
         suspects += _earlier_owners(entry.origin, earlier, plan) if earlier else []
     return next((tenant for tenant in suspects if tenant in frozen), None)
+
+
+def _is_kept_anyway(entry: Entry) -> bool:
+    """Return whether an object had left the plan before, and is of those that are never pruned.
+
+    Such entries gather over the years, each from another commit, and asking whose they were would plan all of those.
+    """
+    opts_in = entry.planned.prune
+    return entry.obsolete and (entry.id.group_kind in catalog.KEPT_BY_DEFAULT if opts_in is None else not opts_in)
 
 
 def _earlier_owners(origin: ObjectId, earlier: Plan, plan: Plan) -> list[str]:

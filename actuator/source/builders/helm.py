@@ -17,11 +17,11 @@ from typing import Any
 from actuator.model.errors import Failure, InvalidRepo, InvalidValue
 from actuator.model.helm import HelmOptions, RenderRequest
 from actuator.model.hooks import HELM_HOOK
-from actuator.model.objects import Body, dig_map, walk
+from actuator.model.objects import Body, dig_map, digest, walk
 from actuator.model.spec import Spec
 from actuator.source.builders.helm_chart import Files
 from actuator.source.builders.kustomize import Kustomization
-from actuator.source.builders.program import REST_NOT_SHOWN, run_program, scratch_copy
+from actuator.source.builders.program import REST_NOT_SHOWN, build_for, run_program, scratch_copy
 from actuator.source.tree import MemoryTree
 from actuator.source.yaml.dump import dump
 from actuator.source.yaml.lists import unpack_lists
@@ -61,6 +61,14 @@ def find_helm() -> str:
 
 def render_chart(program: str, files: Files, request: RenderRequest) -> Output:
     """Return a chart's output. Raises InvalidValue where the chart or its values are at fault, and else Failure."""
+    inputs = hash(frozenset(files.items())), digest(request.options), request.release.where
+    try:
+        return build_for(request.release.tenant, inputs, partial(_render_twice, program, files, request))
+    except InvalidRepo as error:
+        raise InvalidValue(error.errors[0].problem, error.errors[0].remedy) from None
+
+
+def _render_twice(program: str, files: Files, request: RenderRequest) -> Output:
     files, unchecked = _with_local_schemas(files, request.options.validate_values)
     values = dump(request.options.values).encode()
     first = _template(program, files, values, request)
