@@ -3,10 +3,14 @@
 import os
 import signal
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from actuator.model.errors import Failure
+
+_running: set["Process"] = set()
+_is_exiting = threading.Event()
 
 
 class NotStarted(Failure):
@@ -44,6 +48,9 @@ class Process:
             )
         except OSError as error:
             raise NotStarted(error.strerror or str(error)) from None
+        _running.add(self)
+        if _is_exiting.is_set():
+            self.kill()
 
     def finish(self, seconds: float, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         """Give the program its input, and return its status and output. Raises TimedOut."""
@@ -57,6 +64,8 @@ class Process:
             except BaseException:  # Ctrl-C too, which does not reach a detached program
                 self.kill()
                 raise
+            finally:
+                _running.discard(self)
 
     def kill(self) -> None:
         """End the program, and the children of a detached one. Another thread may be waiting in `finish`."""
@@ -65,3 +74,10 @@ class Process:
             return
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses where only zombies are left
             os.killpg(self._process.pid, signal.SIGKILL)
+
+
+def kill_all_for_exit() -> None:
+    """Kill every program that runs, or that starts from now on. Python exits only once no thread waits for one."""
+    _is_exiting.set()
+    for process in _running.copy():
+        process.kill()

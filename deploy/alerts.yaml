@@ -17,6 +17,11 @@ groups:
         for: 5m
         annotations:
           summary: "The decisions repo has not been read for ten minutes."
+      - alert: ActuatorStatusRepoDown
+        expr: actuator_status_repo_up == 0
+        for: 15m
+        annotations:
+          summary: "The {{ $labels.part }} cannot be written to the status repo."
       - alert: ActuatorClusterDown
         expr: actuator_cluster_up == 0
         for: 15m

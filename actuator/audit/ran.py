@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import cache
+from datetime import UTC, date, datetime
+from functools import cache, partial
 
 from actuator.audit.history import is_within
 from actuator.audit.subject import Subject
@@ -19,6 +19,8 @@ from actuator.source.git.log import authors, main_line
 from actuator.source.git.record import RecordRepo
 
 _MOST_COMMITS_BACK = 200  # in search of the one that brought an image
+_COMMITS_IN_A_PAGE = 100
+_SILENT_ON_HEALTH = (EventType.DRIFTED, EventType.BLOCKED, EventType.HELD, EventType.UNREACHABLE, EventType.REACHABLE)
 
 
 @dataclass(frozen=True)
@@ -63,59 +65,108 @@ class RanHistory:
         """`complete` adds what the forge knows of a commit."""
         self._snapshots, self._git, self._complete = snapshots, snapshots.checkout.git, complete
         tip = snapshots.checkout.head()
-        owner = snapshots.owner(snapshots.last_valid(tip)[1].repo.settings, tip)
+        self._plan = snapshots.last_valid(tip)[1]
+        owner = snapshots.owner(self._plan.repo.settings, tip)
         names = repo.clusters(owner)
         if not names:
             raise UsageError(f"the status repo has no record for {owner}; give --status-repo to sync or run")
         if target and target not in names:
             raise UsageError(f"the status repo has no record of {target}; {suggest(target, names)}")
-        self._events = {name: repo.events(owner, name) for name in ([target] if target else names)}
-        self._line = main_line(self._git, tip)
-        self._positions = {commit.sha: position for position, commit in enumerate(self._line)}
-        self.commit = cache(self._commit)
+        self._days = {name: repo.days(owner, name) for name in ([target] if target else names)}
+        self._events_on = cache(partial(repo.events_on, owner))
+        self._line = self._git.whole_line(tip)
+        self._positions = {sha: position for position, sha in enumerate(self._line)}
+        self._page, self.commit = cache(self._read_page), cache(self._commit)
 
     def _commit(self, sha: str) -> Commit | None:
         if sha not in self._positions:
             return None
-        commit = self._line[self._positions[sha]]
+        commit = self._page((len(self._line) - 1 - self._positions[sha]) // _COMMITS_IN_A_PAGE)[sha]
         commit = replace(commit, author=authors(self._git, commit))
         return self._complete(commit) if self._complete else commit
 
+    def _read_page(self, number: int) -> dict[str, Commit]:
+        """Return some commits of the main line by their ids. Page 0 has the latest."""
+        last = self._line[-1 - number * _COMMITS_IN_A_PAGE]
+        return {commit.sha: commit for commit in main_line(self._git, last, _COMMITS_IN_A_PAGE)}
+
+    def _events(self, cluster: str, since: datetime | None = None, until: datetime | None = None) -> list[ClusterEvent]:
+        """Return a cluster's events of a period, oldest first. Only the files of that period are read."""
+        first = since.astimezone(UTC).date() if since else date.min
+        last = until.astimezone(UTC).date() if until else date.max
+        events = (
+            event for day in self._days[cluster] if first <= day <= last for event in self._events_on(cluster, day)
+        )
+        return [event for event in events if is_within(event.time, since, until)]
+
+    def _refuse_unknown(self, subject: Subject) -> None:
+        """Raise UsageError if neither the plan nor the record has heard of a subject, which is then mistyped."""
+        planned = (member.id for group in self._plan.groups for member in group.members)
+        if any(map(subject.is_cluster, self._days)) or any(map(subject.covers, planned)):
+            return
+        latest_first = sorted(((day, name) for name, days in self._days.items() for day in days), reverse=True)
+        if not any(_about(event, subject) for day, name in latest_first for event in self._events_on(name, day)):
+            remedy = "check the name, as in deployment/web or ns/shop"
+            raise UsageError(f"the record has nothing on {subject.text}; {remedy}")
+
     def entries(self, subject: Subject | None, since: datetime | None, until: datetime | None) -> list[RanEvent]:
         """Return the events of a period that involve a subject, oldest first."""
-        events = [found for events in self._events.values() for event in events if (found := _about(event, subject))]
-        _refuse_unknown(subject, events)
-        shown = [event for event in events if is_within(event.time, since, until)]
-        return [RanEvent(event, self.commit(event.commit)) for event in sorted(shown, key=lambda event: event.time)]
+        in_period = (event for name in self._days for event in self._events(name, since, until))
+        events = [found for event in in_period if (found := _about(event, subject))]
+        if subject and not events:
+            self._refuse_unknown(subject)
+        return [RanEvent(event, self.commit(event.commit)) for event in sorted(events, key=lambda event: event.time)]
 
-    def arrivals(self, sha: str) -> list[Arrival]:
-        """Return when a commit reached each cluster, and when that was next healthy."""
-        has_it = cache(lambda commit: bool(commit) and self._snapshots.contains(commit, sha))
-        return [
-            _arrival(name, [event for event in events if has_it(event.commit)], events)
-            for name, events in self._events.items()
-        ]
+    def arrivals(self, commit: Commit) -> list[Arrival]:
+        """Return when a commit of the main line reached each cluster, and when that was next healthy."""
+
+        @cache
+        def has_it(sha: str) -> bool:
+            if sha in self._positions:
+                return self._positions[sha] >= self._positions[commit.sha]
+            return bool(sha) and self._snapshots.contains(sha, commit.sha)
+
+        found = []
+        for name in self._days:
+            events = self._events_around(name, commit, has_it)
+            found.append(_arrival(name, [event for event in events if has_it(event.commit)], events))
+        return found
+
+    def _events_around(self, cluster: str, commit: Commit, has_it: Callable[[str], bool]) -> list[ClusterEvent]:
+        """Return a cluster's events from the last day that was before a commit, and tells how the cluster was doing.
+
+        The commit's date may be wrong, so the events must agree with it.
+        """
+        days = []
+        for day in reversed(self._days[cluster]):
+            days.append(events := self._events_on(cluster, day))
+            is_before = day < commit.time.date() and not any(has_it(event.commit) for event in events)
+            if is_before and any(event.type not in (*_SILENT_ON_HEALTH, EventType.ARRIVED) for event in events):
+                break
+        return [event for events in reversed(days) for event in events]
 
     def running_at(self, time: datetime, subject: Subject | None) -> list[RanWorkload]:
         """Return the workloads that the clusters had at a time."""
-        everything = [event for events in self._events.values() for event in events]
-        _refuse_unknown(subject, [event for event in everything if _about(event, subject)])
-        if time < (start := min((event.time for event in everything), default=time)):
+        past = {name: self._events(name, until=time) for name in self._days}
+        firsts = (event.time for name, days in self._days.items() if days for event in self._events_on(name, days[0]))
+        if time < (start := min(firsts, default=time)):
             raise UsageError(f"the record starts at {start:%Y-%m-%d %H:%M:%S} UTC; choose a later time")
         found = [
             item
-            for events in self._events.values()
-            for item in running_after(event for event in events if event.time <= time)
+            for events in past.values()
+            for item in running_after(events)
             if subject is None or subject.is_cluster(item.cluster) or subject.covers(item.object)
         ]
+        if subject and not found:
+            self._refuse_unknown(subject)
         origins = self._ordering_commits(found)
         return [replace(item, commit=self.commit(origins.get(item, ""))) for item in found]
 
     def gaps(self, time: datetime) -> list[ClusterEvent]:
         """Return why the record may not show all up to a time: events were lost, or a cluster could not be seen."""
         found = []
-        for events in self._events.values():
-            earlier = [event for event in events if event.time <= time]
+        for name in self._days:
+            earlier = self._events(name, until=time)
             found += [event for event in earlier if event.type is EventType.LOST]
             found += [event for event in earlier[-1:] if event.type is EventType.UNREACHABLE]
         return found
@@ -129,7 +180,7 @@ class RanHistory:
         found = {item: item.applied_at for item in starts}
         for position in reversed(range(max(starts.values(), default=0))):
             sought = [item for item, start in starts.items() if start > position]
-            plan = self._snapshots.plan_at(self._line[position].sha) if sought else None
+            plan = self._snapshots.plan_at(self._line[position]) if sought else None
             asked = {name: _images_on(plan, name) for name in {item.cluster for item in sought}} if plan else {}
             for item in sought:
                 if starts[item] - position > _MOST_COMMITS_BACK:
@@ -137,7 +188,7 @@ class RanHistory:
                 elif plan and asked[item.cluster].get(item.object) != item.images:
                     del starts[item]
                 elif plan:
-                    found[item] = self._line[position].sha
+                    found[item] = self._line[position]
         return found
 
 
@@ -151,11 +202,6 @@ def _about(event: ClusterEvent, subject: Subject | None) -> ClusterEvent | None:
         return event
     objects = tuple(item for item in event.objects if subject.covers(item.object))
     return event.model_copy(update={"objects": objects}) if objects else None
-
-
-def _refuse_unknown(subject: Subject | None, events: Sequence[ClusterEvent]) -> None:
-    if subject and not events:
-        raise UsageError(f"the record has nothing on {subject.text}; check the name, as in deployment/web or ns/shop")
 
 
 def _arrival(cluster: str, with_commit: Sequence[ClusterEvent], events: Sequence[ClusterEvent]) -> Arrival:
@@ -173,7 +219,7 @@ def _arrival(cluster: str, with_commit: Sequence[ClusterEvent], events: Sequence
 
 def _changes_nothing(before: Sequence[ClusterEvent], after: Sequence[ClusterEvent]) -> bool:
     """Return whether a cluster was healthy when a commit came, and stayed so. No event then says that again."""
-    silent = (EventType.DRIFTED, EventType.BLOCKED, EventType.HELD, EventType.UNREACHABLE, EventType.REACHABLE)
+    silent = _SILENT_ON_HEALTH
     last = next((event.type for event in reversed(before) if event.type not in (*silent, EventType.ARRIVED)), None)
     following = next((event.type for event in after if event.type not in silent), EventType.ARRIVED)
     return last in (EventType.HEALTHY, None) and following is EventType.ARRIVED

@@ -1,6 +1,7 @@
 """The record of what ran on one cluster: its events, and a head that says how far they go."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
@@ -32,9 +33,33 @@ class Addition(NamedTuple):
     events: list[ClusterEvent]
 
 
-def addition(head: RecordHead, journals: Iterable[Journal], statuses: Iterable[ClusterStatus]) -> Addition | None:
+class Baseline(NamedTuple):
+    """What stands in for the events that have left a journal, in a record that never got them."""
+
+    journal: Journal
+    events: tuple[ClusterEvent, ...]  # what ran before the events that the journal still holds, and perhaps its health
+
+
+def dropped_from(journal: Journal) -> int:
+    """Return how many of its first events a journal no longer holds."""
+    return journal.events[0].number - 1 if journal.events else journal.last_number
+
+
+def needs_baseline(head: RecordHead, journal: Journal) -> bool:
+    """Return whether a record could not tell what runs even with this journal, as after a change of status repo."""
+    starts_afresh = any(event.type is EventType.FOUND for event in journal.events)
+    return dropped_from(journal) > head.numbers.get(journal.id, 0) and not starts_afresh
+
+
+def addition(
+    head: RecordHead, journals: Iterable[Journal], statuses: Iterable[ClusterStatus], baseline: Baseline | None = None
+) -> Addition | None:
     """Return what a record lacks of these journals and statuses, or None if it lacks nothing."""
-    numbers, times, last, events = dict(head.numbers), dict(head.times), head.status, []
+    numbers, times, last = dict(head.numbers), dict(head.times), head.status
+    events: list[ClusterEvent] = []
+    if baseline and needs_baseline(head, baseline.journal):
+        events += _with_gap(baseline, numbers)
+        numbers[baseline.journal.id] = dropped_from(baseline.journal)
     for journal in journals:
         if new := [event for event in journal.events if head.lacks(journal.id, event)]:
             events += [*_gap_before(new[0], journal.id, numbers), *new]
@@ -82,16 +107,30 @@ def _gist(status: ClusterStatus | None) -> object:
     return status and (status.commit, status.state)
 
 
+def _with_gap(baseline: Baseline, numbers: Mapping[str, int]) -> list[ClusterEvent]:
+    """Return a baseline's events, with word of what the record lacks. One that begins with them lacks nothing."""
+    (found, *health), journal = baseline.events, baseline.journal
+    if not numbers and not any(item.images for event in journal.events for item in event.objects):
+        return [found, *health]
+    count = dropped_from(journal) - numbers.get(journal.id, 0)
+    return [found, _note(found, EventType.LOST, _never_reached(count)), *health]
+
+
+def _note(event: ClusterEvent, kind: EventType, message: str = "") -> ClusterEvent:
+    return ClusterEvent(time=event.time, cluster=event.cluster, commit="", type=kind, message=message)
+
+
+def _never_reached(count: int) -> str:
+    return f"{counted(count, 'earlier event')} never reached this record"
+
+
 def _gap_before(event: ClusterEvent, journal_id: str, numbers: Mapping[str, int]) -> Iterator[ClusterEvent]:
     """Yield what a record must say before the first event that it lacks, if that does not follow its last."""
-
-    def note(kind: EventType, message: str = "") -> ClusterEvent:
-        return ClusterEvent(time=event.time, cluster=event.cluster, commit="", type=kind, message=message)
-
+    note = partial(_note, event)
     is_found = event.type is EventType.FOUND  # which starts a record, even in the middle of a journal
     if numbers and journal_id not in numbers:
         yield note(EventType.LOST, "its journal has started afresh, so any events that waited in the last one are gone")
         if event.number == 1 and not is_found:  # the cluster was empty, as when it is rebuilt
             yield note(EventType.FOUND)
     if (count := event.number - numbers.get(journal_id, 0) - 1) > 0 and not is_found:
-        yield note(EventType.LOST, f"{counted(count, 'earlier event')} never reached this record")
+        yield note(EventType.LOST, _never_reached(count))

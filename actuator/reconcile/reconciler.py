@@ -11,6 +11,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
+from actuator.cluster import clock
 from actuator.cluster.dry_run import try_applies
 from actuator.cluster.lease import LeaseHeld
 from actuator.cluster.watching import WatchingReader
@@ -30,6 +31,7 @@ from actuator.reconcile.state import Fleet, Goal, Round, Seen
 from actuator.reconcile.status import cluster_status
 from actuator.snapshot import Snapshot
 from actuator.steps import Restriction
+from actuator.steps.journal import baseline_of
 from actuator.steps.record import Write
 
 
@@ -106,7 +108,15 @@ class Reconciler:
         assert ending.report
         if (noted := await rounds.note_what_is_left(last, ending.report, snapshot.commit)) and self._watches:
             self._keep_for_next(noted, previous, trail.writes)
+        await self._offer_baseline(last.seen, trail.journal)
         return ending
+
+    async def _offer_baseline(self, seen: Seen, journal: Journal | None) -> None:
+        """Tell the record what runs, if the record may have missed the events that brought it."""
+        recorder = self._fleet.recorder
+        if recorder and journal and journal.cluster == self.name and recorder.may_need_baseline(journal):
+            found = await asyncio.to_thread(baseline_of, journal, seen.inventory, seen.live, seen.report, clock.now())
+            recorder.offer_baseline(seen.inventory.owner, found)
 
     async def wait_for_next(self, result: Result) -> None:
         """Wait until the result's time is over, or a watch or `wake` ends the wait."""

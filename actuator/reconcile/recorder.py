@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 
 from actuator.model.errors import Failure
 from actuator.model.events import ClusterStatus, Journal
-from actuator.model.record import RecordHead, addition, by_cluster, without_recorded
+from actuator.model.record import Baseline, RecordHead, addition, by_cluster, needs_baseline, without_recorded
 from actuator.source.git.record import RecordRepo
 
 _BATCH_SECONDS = 2
@@ -27,6 +27,7 @@ class _Unrecorded:
 
     journals: dict[str, Journal] = field(default_factory=dict)  # by id
     statuses: tuple[ClusterStatus, ...] = ()  # each where it stopped or started to be usable, and the last
+    baseline: Baseline | None = None
 
     def with_status(self, status: ClusterStatus) -> "_Unrecorded":
         statuses = list(self.statuses[-_MOST_STATUSES:])
@@ -36,6 +37,15 @@ class _Unrecorded:
 
     def with_journal(self, journal: Journal) -> "_Unrecorded":
         return replace(self, journals=self.journals | {journal.id: journal})
+
+    def ready_journals(self, cluster: str, head: RecordHead) -> list[Journal]:
+        """Return the journals to record now. One that needs a baseline waits, or its gap would close without one."""
+        covered = self.baseline and self.baseline.journal.id
+        return [
+            journal
+            for journal in self.journals.values()
+            if journal.id == covered or journal.cluster != cluster or not needs_baseline(head, journal)
+        ]
 
 
 class Recorder:
@@ -51,6 +61,15 @@ class Recorder:
     def unrecorded(self, journal: Journal) -> Journal:
         """Return a journal without the events that the record is known to have."""
         return without_recorded(journal, self._heads)
+
+    def may_need_baseline(self, journal: Journal) -> bool:
+        """Return whether to offer a baseline with a journal. Before the first flush, the record may lack anything."""
+        return needs_baseline(self._heads.get(journal.cluster, RecordHead()), journal)
+
+    def offer_baseline(self, owner: str, baseline: Baseline) -> None:
+        """Take what runs on a cluster, for a record that lacks the start of the cluster's journal."""
+        key = owner, baseline.journal.cluster
+        self._unrecorded[key] = replace(self._unrecorded.get(key, _Unrecorded()), baseline=baseline)
 
     def offer(self, owner: str, status: ClusterStatus, journal: Journal | None) -> None:
         """Take a cluster's status, and its journal as the inventory holds it."""
@@ -75,17 +94,18 @@ class Recorder:
         if errors:
             raise next(iter(errors.values()))
 
-    async def run(self, on_error: Callable[[Failure], None]) -> None:
-        """Flush whenever something has been offered, until cancelled."""
+    async def run(self, on_outcome: Callable[[Failure | None], None]) -> None:
+        """Flush whenever something has been offered, until cancelled. Each flush is told of, with its error."""
         delay = _BATCH_SECONDS
         while await self._is_offered.wait():
             await asyncio.sleep(delay)
             self._is_offered.clear()
             try:
                 await self.flush()
+                on_outcome(None)
                 delay = _BATCH_SECONDS
             except Failure as error:
-                on_error(error)
+                on_outcome(error)
                 delay = min(2 * delay, _LONGEST_BACKOFF_SECONDS)
                 self._is_offered.set()
 
@@ -108,7 +128,7 @@ class Recorder:
             except Failure as error:
                 errors[owner, cluster] = error
                 continue
-            if found := addition(head, item.journals.values(), item.statuses):
+            if found := addition(head, item.ready_journals(cluster, head), item.statuses, item.baseline):
                 additions[owner, cluster] = found
         if additions:
             self._repo.append(additions)

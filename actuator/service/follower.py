@@ -11,6 +11,8 @@ from actuator.snapshot import Snapshot, Snapshots
 from actuator.source.git.signatures import Unverified
 from actuator.steps import Restriction
 
+_FETCH_SECONDS = 120  # beyond the interval, after which a fetch is taken to hang
+
 
 class Follower:
     """Holds the last valid snapshot of the branch, and the reason if it is not the branch's tip."""
@@ -25,15 +27,31 @@ class Follower:
         self._is_verified = True  # the snapshot, by the keys as they were last read
         self.branch = Branch()
         self.read_at = clock.now()  # when the branch was last read
+        self._read_error = ""  # of the last try
+
+    def is_overdue(self, interval_seconds: float) -> bool:
+        """Return whether the branch should have been read again long ago."""
+        return (clock.now() - self.read_at).total_seconds() > interval_seconds + _FETCH_SECONDS
+
+    def why_not_ready(self, interval_seconds: float) -> str:
+        """Return why a valid commit that is pushed now would not be deployed, or "" if it would."""
+        if self.snapshot is None:
+            return "no valid commit yet"
+        if self._read_error:
+            return f"the branch cannot be read: {self._read_error}"
+        if self.is_overdue(interval_seconds):
+            return f"the branch has not been read since {self.read_at:%Y-%m-%d %H:%M:%S} UTC"
+        return ""
 
     async def refresh(self) -> None:
         """Fetch the branch and plan its tip. If either fails, keep the last snapshot and stop deletions."""
         try:
             commit = await asyncio.to_thread(self._snapshots.checkout.head)
             await self._take(commit)
-            self.read_at = clock.now()
+            self.read_at, self._read_error = clock.now(), ""
             metrics.LAST_FETCH.set_to_current_time()
         except ActuatorError as error:
+            self._read_error = str(error)
             # The branch may have moved on, and its later commits may want what this one would delete.
             await self._restrict("the branch cannot be read")
             if not self.branch.invalid_commit:
@@ -41,7 +59,8 @@ class Follower:
             logs.error("cannot read the branch", error=str(error))
         except Exception:  # noqa: BLE001 - the next commit may be the cure, so the service must live to see it
             self.restriction = Restriction("the branch cannot be read", allows_writes=self._is_verified)
-            self.branch = Branch(self.snapshot, errors=["an unexpected error; see the log"])
+            self._read_error = "an unexpected error; see the log"
+            self.branch = Branch(self.snapshot, errors=[self._read_error])
             logs.crash("unexpected error")
 
     async def _restrict(self, reason: str) -> None:

@@ -12,6 +12,8 @@ from actuator.model.plan import Plan
 from actuator.reconcile.result import Result
 from actuator.service.stream import Stream
 
+READY = Gauge("actuator_ready", "Whether a valid commit that is pushed now would be deployed.")
+STATUS_REPO_UP = Gauge("actuator_status_repo_up", "Whether the last write to the status repo succeeded.", ["part"])
 COMMIT_VALID = Gauge("actuator_commit_valid", "Whether the branch's last commit is valid.")
 LAST_FETCH = Gauge("actuator_last_fetch_timestamp_seconds", "When the branch was last read.")
 PENDING = Gauge("actuator_pending_groups", "Groups that have no cluster.")

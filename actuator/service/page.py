@@ -30,7 +30,6 @@ from actuator.views.page.plan_data import plan_json
 
 _LATEST_COMMITS = 20  # whose rollouts can be looked at
 _REFRESH_SECONDS = 10  # the times of the last checks change without the stream's version
-_FETCH_SECONDS = 120  # beyond the interval, after which a fetch is taken to hang
 
 
 class NoSuchCluster(UsageError):
@@ -98,7 +97,7 @@ class Page:
             errors=branch.errors,
             frozen=follower.restriction.reason if follower.restriction else "",
             read_at=follower.read_at,
-            is_overdue=(now - follower.read_at).total_seconds() > self._interval_seconds + _FETCH_SECONDS,
+            is_overdue=follower.is_overdue(self._interval_seconds),
         )
         key = stream.version, snapshot.commit, state.frozen, clock.monotonic() // _REFRESH_SECONDS
         return await self._live.get(key, lambda: live_json(state, self._line(snapshot.commit), self._commits))

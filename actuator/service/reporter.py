@@ -8,7 +8,7 @@ from actuator.model.capacity import Capacity
 from actuator.model.errors import Failure
 from actuator.model.report import Report
 from actuator.reconcile.reports import Reports, is_same
-from actuator.service import logs
+from actuator.service import logs, metrics
 from actuator.snapshot import Snapshot
 from actuator.source.git.status_repo import StatusRepo
 
@@ -45,6 +45,7 @@ class Reporter:
                 await self._publish(snapshot, report)
             except Failure as error:
                 logs.error("cannot report", cluster=report.cluster, error=str(error))
+                metrics.STATUS_REPO_UP.labels("reports").set(0)
                 await asyncio.sleep(_RETRY_SECONDS)
                 self._is_offered.set()
 
@@ -60,6 +61,7 @@ class Reporter:
             async with self._pushing:
                 await asyncio.to_thread(self._status_repo.write, snapshot.owner, whole)
             self._pushed = content, now + self._heartbeat / 2
+            metrics.STATUS_REPO_UP.labels("reports").set(1)
             logs.info("reported", cluster=report.cluster, commit=report.commit)
         self._seen = report, now
 

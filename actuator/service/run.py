@@ -1,16 +1,21 @@
 """Ties the service together: the follower, a worker for each cluster, the watchers and the web server."""
 
 import asyncio
+import os
 import signal
+import threading
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import watchfiles
 
 from actuator.model.errors import ActuatorError, Failure
 from actuator.model.objects import digest
+from actuator.process import kill_all_for_exit
+from actuator.reconcile.recorder import Recorder
 from actuator.reconcile.state import Fleet
 from actuator.service import logs, metrics
 from actuator.service.follower import Follower
@@ -22,6 +27,10 @@ from actuator.service.web import make_app, serving
 from actuator.service.worker import Worker
 from actuator.snapshot import Snapshot
 from actuator.source.checkout import LocalCheckout
+
+_RESTART_SECONDS = 5
+_LAST_FLUSH_SECONDS = 10
+_EXIT_SECONDS = 20  # Kubernetes kills a pod 30 s after SIGTERM
 
 
 @dataclass(frozen=True)
@@ -54,20 +63,19 @@ class Service:
         """Serve until SIGTERM or Ctrl-C. A reconcile can stop anywhere, so none is waited for."""
         refs = [self._checkout.refs_folder] if isinstance(self._checkout, LocalCheckout) else []
         page = Page(self.stream, self._follower, self._fleet.snapshots, self._duty.interval_seconds)
-        app = make_app(lambda: self._follower.snapshot is not None, page, self._wake.set)
-        async with serving(app, addresses) as bound:
-            for host, port in bound:
-                logs.info("listening", address=f"{host}:{port}")
+        why_not_ready = partial(self._follower.why_not_ready, self._duty.interval_seconds)
+        metrics.READY.set_function(lambda: not why_not_ready())
+        async with serving(make_app(why_not_ready, page, self._wake.set), addresses) as bound:
             working = asyncio.create_task(self._work(refs, notifiers))
             for ending in (signal.SIGTERM, signal.SIGINT):
-                asyncio.get_running_loop().add_signal_handler(ending, working.cancel)
+                asyncio.get_running_loop().add_signal_handler(ending, _stop, working)
+            for host, port in bound:
+                logs.info("listening", address=f"{host}:{port}")
             with suppress(asyncio.CancelledError):
                 await working
         if self._fleet.recorder:
-            try:
-                await self._fleet.recorder.flush()
-            except Failure as error:
-                _log_record_error(error)
+            await _flush_before_exit(self._fleet.recorder)
+        kill_all_for_exit()
         logs.info("stopped")
 
     async def _work(self, refs: list[Path], notifiers: Sequence[Notifier]) -> None:
@@ -77,7 +85,7 @@ class Service:
                 self._tasks.create_task(notifier.run(self.stream))
             self._watch(refs, self._fetch_now, recursive=True)
             if self._fleet.recorder:
-                self._tasks.create_task(self._fleet.recorder.run(_log_record_error))
+                self._tasks.create_task(_keep_running(partial(self._fleet.recorder.run, _tell_of_record)))
             if kubeconfig := self._fleet.connections.kubeconfig:
                 # Its folder, because a mounted Secret changes by swapping a link there.
                 self._watch([file.parent for file in kubeconfig.files if file.exists()], self._reload, recursive=False)
@@ -107,7 +115,7 @@ class Service:
             else:
                 reporter = self._new_reporter() if self._new_reporter else None
                 worker = Worker(name, self._fleet, self._follower, self.stream, reporter)
-                self._workers[name] = worker, self._tasks.create_task(worker.run())
+                self._workers[name] = worker, self._tasks.create_task(_keep_running(worker.run))
 
     def _watch(self, folders: list[Path], react: Callable[[], Awaitable[None]], recursive: bool) -> None:
         async def watch() -> None:
@@ -115,10 +123,13 @@ class Service:
                 async for _ in watchfiles.awatch(*folders, watch_filter=None, recursive=recursive, step=20):
                     await react()
             except OSError as error:
-                logs.error("cannot watch for changes", folders=folders, error=str(error))
+                logs.error("cannot watch for changes, so polling instead", folders=folders, error=str(error))
+            while True:
+                await asyncio.sleep(self._duty.interval_seconds)
+                await react()
 
         if folders:
-            self._tasks.create_task(watch())
+            self._tasks.create_task(_keep_running(watch))
 
     async def _fetch_now(self) -> None:
         self._wake.set()
@@ -135,5 +146,35 @@ class Service:
             logs.error("keeping the old kubeconfig", error=str(error))
 
 
-def _log_record_error(error: Failure) -> None:
-    logs.error("cannot write the record; its events wait in the clusters", error=str(error))
+async def _keep_running(work: Callable[[], Awaitable[None]]) -> None:
+    """Run one of the service's tasks to its end, and start it again whenever it raises."""
+    while True:
+        try:
+            return await work()
+        except Exception:  # noqa: BLE001 - in the task group, it would end every other task
+            logs.crash("unexpected error")
+        await asyncio.sleep(_RESTART_SECONDS)
+
+
+def _stop(working: asyncio.Task[None]) -> None:
+    """Cancel the work, and exit soon even if a thread is stuck, as in a name lookup or behind a file lock."""
+    working.cancel()
+    timer = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+    timer.daemon = True
+    timer.start()
+
+
+async def _flush_before_exit(recorder: Recorder) -> None:
+    try:
+        async with asyncio.timeout(_LAST_FLUSH_SECONDS):
+            await recorder.flush()
+    except TimeoutError:
+        _tell_of_record(Failure(f"the status repo gave no answer in {_LAST_FLUSH_SECONDS} s"))
+    except Failure as error:
+        _tell_of_record(error)
+
+
+def _tell_of_record(error: Failure | None) -> None:
+    metrics.STATUS_REPO_UP.labels("record").set(error is None)
+    if error:
+        logs.error("cannot write the record; its events wait in the clusters", error=str(error))

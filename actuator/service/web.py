@@ -20,14 +20,15 @@ _PATIENCE_SECONDS = 10  # for a request's headers, and again for its body; GitHu
 _MOST_CONNECTIONS = 64
 
 
-def make_app(is_ready: Callable[[], bool], page: Page, wake: Callable[[], None]) -> web.Application:
+def make_app(why_not_ready: Callable[[], str], page: Page, wake: Callable[[], None]) -> web.Application:
     """Return the application that serves the routes of `run`."""
 
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n") if is_ready() else web.Response(status=503, text="no valid commit yet\n")
+        problem = why_not_ready()
+        return web.Response(status=503, text=f"{problem}\n") if problem else web.Response(text="ok\n")
 
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})

@@ -14,6 +14,7 @@ from actuator.model.inventory import Inventory
 from actuator.model.kinds.own import Approval
 from actuator.model.live import Live
 from actuator.model.objects import ObjectId, dig, digest
+from actuator.model.record import Baseline
 from actuator.model.report import Notice, Report, Unhealthy
 from actuator.model.step import Action, Step
 from actuator.model.tenants import PLATFORM
@@ -54,12 +55,7 @@ class Notes:
 
     def found(self, inventory: Inventory, live: Live) -> None:
         """Note the workloads that run before the first event, so that the record knows every image."""
-        workloads = [
-            Involved(object=key, images=images(live.objects[key]))
-            for key, entry in sorted(inventory.entries.items())
-            if entry.workload and key in live.objects
-        ]
-        self._add(EventType.FOUND, inventory.commit, workloads)
+        self._add(EventType.FOUND, inventory.commit, _workloads(inventory, live))
         self._update(is_healthy=False, is_settled=False)
 
     def renamed(self, inventory: Inventory, live: Live) -> None:
@@ -146,6 +142,33 @@ class Notes:
         if commit != self.journal.said_blocked:
             self._add(EventType.BLOCKED, commit, message=why)
             self._update(said_blocked=commit)
+
+
+def _workloads(inventory: Inventory, live: Live) -> list[Involved]:
+    return [
+        Involved(object=key, images=images(live.objects[key]))
+        for key, entry in sorted(inventory.entries.items())
+        if entry.workload and key in live.objects
+    ]
+
+
+def baseline_of(journal: Journal, inventory: Inventory, live: Live, report: Report, now: datetime) -> Baseline:
+    """Return what a record needs in place of the events that have left a journal.
+
+    A workload that none of the remaining events has applied ran before the first of those, just as it does now.
+    """
+    held = journal.events
+    applied = {item.object for event in held if event.type is EventType.APPLIED for item in event.objects}
+    earlier = tuple(item for item in _workloads(inventory, live) if item.object not in applied)
+    # Once a later commit has arrived, the journal no longer says which one the cluster had.
+    commit = "" if any(event.type is EventType.ARRIVED for event in held) else inventory.commit
+    time = held[0].time if held else now
+    found = ClusterEvent(time=time, cluster=inventory.cluster, commit=commit, type=EventType.FOUND, objects=earlier)
+    if not journal.is_settled or any(event.type in (EventType.HEALTHY, EventType.SETTLED) for event in held):
+        return Baseline(journal, (found,))  # the journal has its health, or will
+    kind, unhealthy = EventType.SETTLED if report.unhealthy else EventType.HEALTHY, map(_unhealthy, report.unhealthy)
+    health = ClusterEvent(time=now, cluster=found.cluster, commit=inventory.commit, type=kind, objects=tuple(unhealthy))
+    return Baseline(journal, (found, health))
 
 
 def _within_limits(events: tuple[ClusterEvent, ...]) -> tuple[ClusterEvent, ...]:

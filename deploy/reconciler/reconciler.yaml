@@ -61,5 +61,6 @@ metadata:
   labels: {app: reconciler}
 spec:
   selector: {app: reconciler}
+  publishNotReadyAddresses: true # the page, the metrics and the webhook matter most while the branch cannot be read
   ports:
     - {name: http, port: 80, targetPort: http}

@@ -66,5 +66,6 @@ metadata:
 spec:
   clusterIP: None
   selector: {app: shards}
+  publishNotReadyAddresses: true # the page, the metrics and the webhook matter most while the branch cannot be read
   ports:
     - {name: http, port: 80, targetPort: http}

@@ -23,7 +23,7 @@ def served(client):
     wakes, writers = [], []
 
     async def main():
-        app = web.make_app(lambda: True, None, lambda: wakes.append(1))
+        app = web.make_app(lambda: "", None, lambda: wakes.append(1))
         async with web.serving(app, [("127.0.0.1", 0)]) as [address], asyncio.timeout(60):
 
             async def send(*chunks):

@@ -44,7 +44,7 @@ def serving(repo):
     fleet, is_up, is_done = MadeUpFleet(repo), threading.Event(), threading.Event()
 
     async def serve():
-        app = web.make_app(lambda: True, Page(fleet.stream, fleet.follower, fleet.snapshots, 60), None)
+        app = web.make_app(lambda: "", Page(fleet.stream, fleet.follower, fleet.snapshots, 60), None)
         async with web.serving(app, [("127.0.0.1", 0)]) as [(host, port)]:
             fleet.url = f"http://{host}:{port}/"
             is_up.set()

@@ -107,12 +107,15 @@ def _execute(folder: Path, args: Sequence[str], stdin: str, env: Mapping[str, st
         process = Process(command, env={**os.environ, **_ENVIRONMENT, **env}, detached=True)
         done = process.finish(_TIMEOUT_SECONDS, stdin.encode())
     except NotStarted as error:
-        raise GitFailure(f"git {args[0]} cannot be started in {folder}: {error}") from None
+        raise GitFailure(f"git {_name(args)} cannot be started in {folder}: {error}") from None
     except TimedOut:
-        raise GitFailure(f"git {args[0]} gave no answer in {_TIMEOUT_SECONDS} s") from None
+        raise GitFailure(f"git {_name(args)} gave no answer in {_TIMEOUT_SECONDS} s") from None
     return done.returncode, done.stdout, done.stderr
 
 
+def _name(args: Sequence[str]) -> str:
+    return next(word for word in args if word != "-c" and "=" not in word)
+
+
 def _failure(args: Sequence[str], said: bytes) -> GitFailure:
-    name = next(word for word in args if word != "-c" and "=" not in word)
-    return GitFailure(f"git {name} failed: {' '.join(said.decode(errors='replace').split())}")
+    return GitFailure(f"git {_name(args)} failed: {' '.join(said.decode(errors='replace').split())}")

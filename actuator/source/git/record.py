@@ -3,8 +3,11 @@
 A branch has `status.yaml`, and a list of events for each day under `events/`.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, date
 from typing import Any, TypeVar
 
 import yaml
@@ -13,6 +16,7 @@ from pydantic import TypeAdapter
 from actuator.model.errors import Failure
 from actuator.model.events import ClusterEvent
 from actuator.model.record import Addition, RecordHead
+from actuator.source.git import GitFailure
 from actuator.source.git.command import run
 from actuator.source.git.remote import Mirror, Remote
 
@@ -20,8 +24,10 @@ T = TypeVar("T")
 
 _BRANCHES = "refs/heads/ran"
 _HEAD = "status.yaml"
+_DAY = re.compile(r"events/(\d{4}-\d\d)/(\d\d)\.yaml")
 _MOST_BRANCHES_IN_A_PUSH = 200
 _LARGEST_FILE = 64 * 2**20
+_EVENTS = TypeAdapter(list[ClusterEvent])
 
 
 class RecordRepo:
@@ -53,13 +59,27 @@ class RecordRepo:
     def head(self, owner: str, cluster: str) -> RecordHead:
         """Return where a cluster's record stands."""
         ref = _ref(owner, cluster)
-        return self._parse(ref, _HEAD, RecordHead.model_validate) if ref in self.fetch() else RecordHead()
+
+        def read() -> RecordHead:
+            return self._parse(ref, _HEAD, RecordHead.model_validate) if ref in self.fetch() else RecordHead()
+
+        return self._with_repair(read)
 
     def events(self, owner: str, cluster: str) -> list[ClusterEvent]:
         """Return all of a cluster's events, oldest first."""
-        ref, validate = _ref(owner, cluster), TypeAdapter(list[ClusterEvent]).validate_python
-        paths = run(self._git.folder, "ls-tree", "-r", "--name-only", self.fetch()[ref], "events/").split()
-        events = [event for path in paths for event in self._parse(ref, path, validate)]
+        return [event for day in self.days(owner, cluster) for event in self.events_on(owner, cluster, day)]
+
+    def days(self, owner: str, cluster: str) -> list[date]:
+        """Return the days, in UTC, on which a cluster has events, oldest first."""
+        ref = _ref(owner, cluster)
+        listing = ("ls-tree", "-r", "--name-only")
+        paths = self._with_repair(lambda: run(self._git.folder, *listing, self.fetch()[ref], "events/")).splitlines()
+        return [_day_of(ref, path) for path in paths]
+
+    def events_on(self, owner: str, cluster: str, day: date) -> list[ClusterEvent]:
+        """Return a cluster's events of one of its `days`, oldest first."""
+        ref = _ref(owner, cluster)
+        events = self._with_repair(lambda: self._parse(ref, _path_of(day), _EVENTS.validate_python))
         if any(event.cluster != cluster for event in events):
             raise Failure(f"the record's branch {_branch(ref)} has events of another cluster; see its git log")
         return sorted(events, key=lambda event: event.time)
@@ -68,10 +88,12 @@ class RecordRepo:
         """Commit to each owner's and cluster's branch, and push. After a Failure, the heads must be read again."""
         tips = self.fetch()
         self._tips = None  # until the push is known to have landed whole
-        commits = [
-            (_ref(owner, cluster), self._commit(tips.get(_ref(owner, cluster)), cluster, item))
-            for (owner, cluster), item in additions.items()
-        ]
+        commits = self._mirror.with_repair(
+            lambda: [
+                (_ref(owner, cluster), self._commit(tips.get(_ref(owner, cluster)), cluster, item))
+                for (owner, cluster), item in additions.items()
+            ]
+        )
         self._push(commits)
         # Without refs, the commits would be garbage, and the next fetch would bring them back.
         run(self._git.folder, "update-ref", "--stdin", stdin="".join(f"update {ref} {new}\n" for ref, new in commits))
@@ -97,6 +119,16 @@ class RecordRepo:
             self._tips = dict(row.split() for row in rows)
         return self._tips
 
+    def _with_repair(self, read: Callable[[], T]) -> T:
+        """Return what `read` does. Where git fails, repair the mirror and read its branches anew."""
+        self.fetch()
+        try:
+            return read()
+        except GitFailure:
+            self._tips = None
+            self.fetch()
+            return self._mirror.with_repair(read)
+
     def _commit(self, parent: str | None, cluster: str, addition: Addition) -> str:
         files = {_HEAD: _as_yaml(addition.head.model_dump(mode="json", exclude_defaults=True) | {"version": 1})}
         for path, events in _by_day(addition.events):
@@ -109,14 +141,18 @@ class RecordRepo:
         return self._git.commit(parent, files, f"{cluster} at {commit[:8] or 'no commit'}: {words}")
 
     def _parse(self, ref: str, path: str, validate: Callable[[Any], T]) -> T:
-        name = f"{self.fetch()[ref]}:{path}"
+        tip = self.fetch()[ref]
+        name = f"{tip}:{path}"
         try:
             if self._git.size(name) <= _LARGEST_FILE and not _has_aliases(text := self._git.read(name)):
                 return validate(yaml.load(text, yaml.CSafeLoader))
         except (yaml.YAMLError, ValueError, RecursionError):  # the second from pydantic, or for a date that is none
             pass
-        remedy = "revert the commit that changed it, or upgrade if a later actuator wrote it"
-        raise Failure(f"{path} on the record's branch {_branch(ref)} cannot be read; {remedy}")
+        except GitFailure:
+            self._git.tree_of(tip)  # raises if the mirror is gone
+            if self._git.has_file(tip, path):  # otherwise the branch is at fault, and no repair would help
+                raise
+        raise _unreadable(ref, path)
 
 
 def _ref(owner: str, cluster: str) -> str:
@@ -127,10 +163,26 @@ def _branch(ref: str) -> str:
     return ref.removeprefix("refs/heads/")
 
 
+def _unreadable(ref: str, path: str) -> Failure:
+    remedy = "revert the commit that changed it, or upgrade if a later actuator wrote it"
+    return Failure(f"{path} on the record's branch {_branch(ref)} cannot be read; {remedy}")
+
+
+def _path_of(day: date) -> str:
+    return f"events/{day:%Y-%m/%d}.yaml"
+
+
+def _day_of(ref: str, path: str) -> date:
+    if parts := _DAY.fullmatch(path):
+        with suppress(ValueError):
+            return date.fromisoformat("-".join(parts.groups()))
+    raise _unreadable(ref, path)
+
+
 def _by_day(events: Sequence[ClusterEvent]) -> Iterator[tuple[str, list[ClusterEvent]]]:
     days: dict[str, list[ClusterEvent]] = defaultdict(list)
     for event in events:
-        days[f"events/{event.time:%Y-%m/%d}.yaml"].append(event)
+        days[_path_of(event.time.astimezone(UTC))].append(event)
     yield from days.items()
 
 

@@ -7,6 +7,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote, unquote
 
@@ -15,20 +16,24 @@ from actuator.model.objects import digest
 from actuator.model.words import hide_passwords
 from actuator.source.environment import cache_folder, read_secret
 from actuator.source.git import GitFailure
-from actuator.source.git.command import run
+from actuator.source.git.command import ask, run
 from actuator.source.git.repository import SHA_256, Git
 
 T = TypeVar("T")
 
 _URL = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]*)://(?:(?P<login>[^/]*)@)?(?P<rest>.*)", re.DOTALL)
-_SILENT_SECONDS = 20  # of a status repo, after which git gives it up
+_SCP_LIKE = re.compile(r"[^/]+:")  # git@example.com:fleet.git
+_OPENSSH = re.compile(r"(\S*/)?ssh( |$)")
+# A server that is silent this long is given up. One that is only busy sends a sign of life every five seconds.
+_SILENT_SECONDS = 20
+_PATIENT_SILENT_SECONDS = 60
 
 
 class Remote:
     """A repository at a URL. Every method contacts it, and may raise GitFailure."""
 
     def __init__(self, url: str, token_variable: str | None = "ACTUATOR_TOKEN", is_patient: bool = True) -> None:
-        """Unless it `is_patient`, an HTTP server that goes silent is given up long before git's own time is over."""
+        """Unless it `is_patient`, a server that goes silent is given up sooner."""
         self._token_variable, self._is_patient = token_variable, is_patient
         self._is_http = url.lower().startswith(("http://", "https://"))
         self._login = ""
@@ -38,6 +43,7 @@ class Remote:
             url = f"{parts['scheme'].lower()}://{user}{'@' if user else ''}{parts['rest']}"
             if hide_passwords(url) != url:  # git would take its start for a host and port, and quote that
                 raise UsageError(f"the password in {url} has a /; write that as %2F, or use {token_variable}")
+        self._is_ssh = "ssh" in parts["scheme"].lower() if parts else bool(_SCP_LIKE.match(url))
         self.url = url  # without credentials, so it may be shown
 
     def default_branch(self, git: Git) -> str:
@@ -76,8 +82,7 @@ class Remote:
             password = read_secret(self._token_variable) or ""
         basic = base64.b64encode(f"{user or 'x-access-token'}:{password}".encode()).decode()
         env = self._authorization(basic) if self._is_http and (user or password) else {}
-        if not self._is_patient:
-            env |= {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": str(_SILENT_SECONDS)}
+        env |= self._limit_on_silence(git)
         try:
             return run(git.folder, command, *options, "--", self.url, *refs, env=env)
         except GitFailure as error:
@@ -92,6 +97,18 @@ class Remote:
                 message = f"{self.url} {SHA_256}"
             raise GitFailure(message) from None
 
+    def _limit_on_silence(self, git: Git) -> dict[str, str]:
+        """Return the variables that make git give up a silent server. The user's own variables and options win."""
+        seconds = _PATIENT_SILENT_SECONDS if self._is_patient else _SILENT_SECONDS
+        if not self._is_ssh:
+            limits = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": str(seconds)}
+            return {name: os.environ.get(name, value) for name, value in limits.items()}
+        ssh = os.environ.get("GIT_SSH_COMMAND") or ask(git.folder, "config", "core.sshCommand")
+        if not (_OPENSSH.match(ssh) if ssh else "GIT_SSH" not in os.environ):
+            return {}  # another program may not know OpenSSH's options
+        options = f"-o ConnectTimeout={seconds} -o ServerAliveInterval={max(1, seconds // 4)} -o ServerAliveCountMax=3"
+        return {"GIT_SSH_COMMAND": f"{ssh or 'ssh'} {options}"}
+
     def _authorization(self, basic: str) -> dict[str, str]:
         """Return the variables that add the header to git's configuration, after any that the user has set."""
         first = int(os.environ.get("GIT_CONFIG_COUNT", "0"))
@@ -104,17 +121,18 @@ class Remote:
 
 
 class Mirror:
-    """A bare copy in the cache. Nothing in it is precious, so any damage is cured by fetching afresh."""
+    """A bare copy in the cache. Any damage is cured by fetching afresh, and so is the loss of the whole cache.
+
+    A failure does not tell damage from a full disk or a broken server, so a mirror stays until its successor is whole.
+    """
 
     def __init__(self, remote: Remote, *refspecs: str) -> None:
         self.remote = remote
         self._refspecs = refspecs
         self._rebuilds = 0
         folder = cache_folder() / "repos" / digest([remote.url, refspecs])
-        try:
+        with _writing_to(folder):
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        except OSError as error:
-            raise GitFailure(f"{folder}: {error.strerror}; set XDG_CACHE_HOME to a writable folder") from error
         self.git = Git(folder)
 
     def fetch(self) -> None:
@@ -125,6 +143,8 @@ class Mirror:
                     self.remote.fetch(self.git, *self._refspecs)
                     return
                 except GitFailure:
+                    for partial in self.git.folder.glob("objects/*/tmp_*"):  # git would keep them for two weeks
+                        partial.unlink(missing_ok=True)
                     self._check_remote()
             self._rebuild()
 
@@ -152,21 +172,46 @@ class Mirror:
             return False
 
     def _check_remote(self) -> None:
-        """Raise GitFailure if the remote does not answer, so that no mirror is dropped that cannot be replaced."""
+        """Raise GitFailure if the remote does not answer, in which case fetching afresh would cure nothing."""
         self.remote.tip(Git(self.git.folder.parent), "HEAD")
 
     def _rebuild(self) -> None:
+        """Fetch into a new folder, and only then put that in the mirror's place."""
         folder = self.git.folder
+        fresh, old = folder.with_suffix(".new"), folder.with_suffix(".old")
+        _remove(fresh, old)  # a process that was killed may have left them
+        try:
+            fresh.mkdir(mode=0o700)
+            run(fresh, "init", "--quiet", "--bare", "--template=", "--object-format=sha1")
+            run(fresh, "config", "gc.autoDetach", "false")  # housekeeping must end before the lock does
+            self.remote.fetch(Git(fresh), *self._refspecs)
+            folder.rename(old)
+            fresh.rename(folder)
+        finally:
+            _remove(fresh, old)
         self.git.close()
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(exist_ok=True, mode=0o700)
-        run(folder, "init", "--quiet", "--bare", "--template=", "--object-format=sha1")
-        run(folder, "config", "gc.autoDetach", "false")  # housekeeping must end before the lock does
-        self.remote.fetch(self.git, *self._refspecs)
         self._rebuilds += 1
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with self.git.folder.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+        folder = self.git.folder
+        with _writing_to(folder):
+            folder.parent.mkdir(parents=True, exist_ok=True)  # someone may have cleared the cache
+            with folder.with_suffix(".lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                folder.mkdir(exist_ok=True, mode=0o700)
+                yield
+
+
+def _remove(*folders: Path) -> None:
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        remedy = "make room there, or set XDG_CACHE_HOME to a writable folder"
+        raise GitFailure(f"{folder}: {error.strerror}; {remedy}") from error

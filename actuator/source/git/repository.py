@@ -3,7 +3,8 @@
 import re
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache
 from itertools import takewhile
@@ -54,6 +55,16 @@ def parse_edits(tokens: Sequence[str]) -> Edits | None:
             return None
         edits[path] = Edit(*(blob if blob.strip("0") else ABSENT for blob in match.groups()))
     return edits
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yield a temporary folder. Raises GitFailure where the folder, or a file in it, cannot be written."""
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise GitFailure(f"a temporary file cannot be written: {error.strerror}; make room, or set TMPDIR") from error
 
 
 class Git:
@@ -124,6 +135,10 @@ class Git:
         """Return the last commits of a main line, newest first."""
         return self._main_line(f"--max-count={most}", tip)
 
+    def whole_line(self, tip: str) -> list[str]:
+        """Return all the commits of a main line, oldest first."""
+        return self._main_line("--reverse", tip)
+
     def last_commit_by(self, tip: str, time: datetime) -> str | None:
         """Return the last commit of a main line that was made by a time."""
         commits = self._main_line("-1", f"--min-age={int(time.timestamp())}", tip)
@@ -151,10 +166,10 @@ class Git:
     def commit(self, parent: str | None, changes: Changes, message: str, signing_key: str | None = None) -> str:
         """Make a commit and return its id, without touching any branch, index or working file."""
         written = {path: text for path, text in changes.items() if text is not None}
-        with tempfile.TemporaryDirectory() as scratch:
+        with scratch_folder() as scratch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index", **_BOT}
             run(self.folder, "read-tree", parent or "--empty", env=env)
-            blobs = self._write_blobs(list(written.values()), Path(scratch))
+            blobs = self._write_blobs(list(written.values()), scratch)
             rows = [f"100644 {blob}\t{path}\0" for blob, path in zip(blobs, written, strict=True)]
             rows += [f"0 {'0' * 40}\t{path}\0" for path in changes.keys() - written.keys()]
             run(self.folder, "update-index", "-z", "--index-info", stdin="".join(rows), env=env)

@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from actuator.model.errors import Failure, UsageError
 from actuator.process import Process
 from actuator.source.git.command import ask, run
-from actuator.source.git.repository import Git
+from actuator.source.git.repository import Git, scratch_folder
 
 _IMPORT_SECONDS = 300
 # By git's letter for the state of a signature.
@@ -43,8 +42,8 @@ class Keys:
         """Return who signed a commit, or "" where signatures are not checked. Raises Unverified or Failure."""
         if not self.are_checked:
             return ""
-        with tempfile.TemporaryDirectory() as home:
-            self._prepare(Path(home))
+        with scratch_folder() as home:
+            self._prepare(home)
             settings = {
                 "gpg.ssh.allowedSignersFile": self.allowed_signers or os.devnull,
                 "gpg.ssh.program": "ssh-keygen",
@@ -53,7 +52,7 @@ class Keys:
                 "gpg.minTrustLevel": "undefined",  # being in the keyring is what makes a key trusted
             }
             options = [word for name, value in settings.items() for word in ("-c", f"{name}={value}")]
-            env = {"GNUPGHOME": home}
+            env = {"GNUPGHOME": str(home)}
             is_verified = ask(git.folder, *options, "verify-commit", commit, env=env) is not None
             facts = run(git.folder, *options, "log", "-1", "--format=%G?%n%GK%n%GS", commit, "--", env=env)
         state, key, signer = [*facts.split("\n", 2), "", ""][:3]

@@ -79,7 +79,7 @@ class StatusRepo:
         with self._lock:
             if self._fetched is None or self._failure:
                 self._fetch_unless_fresh()
-            git = self._mirror.git
-            commit = git.commit(None, {_FILE: report.model_dump_json()}, f"Report on {report.cluster}")
+            git, files = self._mirror.git, {_FILE: report.model_dump_json()}
+            commit = self._mirror.with_repair(lambda: git.commit(None, files, f"Report on {report.cluster}"))
             self._mirror.remote.push(git, f"+{commit}", f"{_REFS}/{owner}/{report.cluster}")
             self._mirror.collect_garbage()
