@@ -77,8 +77,7 @@ def test_what_drops_out_of_every_selector_stays(after, history):
     world = World(labelled("shop"), for_team(), SHOP).commit(*after)
     if history == "force-pushed":
         world.plans[0] = None
-    is_unknown_rename = history != "known" and after[-1]["metadata"]["name"] == "store"
-    assert world.verdicts(1)["Deployment/web"] == (GOES if is_unknown_rename else HELD)
+    assert world.verdicts(1)["Deployment/web"] == HELD
 
 
 def test_a_hold_says_why_and_ends_with_the_manifest_or_an_approval():
@@ -145,6 +144,7 @@ BOTH = kustomization("apps", resources=["web.yaml", "api.yaml"], namePrefix="eu-
         pytest.param([settings("apps/api.yaml"), *APPS], id="a source is narrowed"),
         pytest.param([settings("apps"), *APPS[::2], ("apps/web.ymal", [SHOP])], id="a suffix"),
         pytest.param([settings("apps"), *APPS[::2], ("aps/shop.yaml", [SHOP])], id="a folder"),
+        pytest.param([settings("apps"), *APPS[::2], ("aps/new.yaml", [deployment("shop", "new")])], id="and renamed"),
         pytest.param([settings("apps"), *APPS[::2], ("apps/.old/web.yaml", [SHOP])], id="a dot-folder"),
         pytest.param([settings("apps"), *APPS, kustomization("apps", resources=["api.yaml"])], id="a kustomization"),
     ],
@@ -152,11 +152,10 @@ BOTH = kustomization("apps", resources=["web.yaml", "api.yaml"], namePrefix="eu-
 @pytest.mark.parametrize("history", ["known", "force-pushed"])
 def test_what_is_no_longer_read_stays(after, history):
     world = World(settings("apps"), *APPS).commit(*after)
-    has_other_suffix = "apps/web.ymal" in dict(item for item in after if isinstance(item, tuple))
-    if history == "force-pushed" and not has_other_suffix:
+    if history == "force-pushed":
         world.plans[0] = None
     assert world.verdicts(1)["Deployment/web"] == HELD
-    assert "its manifest is still in git (ap" in step_of(world, "web").detail
+    assert " is in git (ap" in step_of(world, "web").detail
 
 
 def test_the_platforms_objects_stay_when_a_tenant_may_read_their_folder():

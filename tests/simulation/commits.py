@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tests.simulation.desired import CLUSTERS, HOOKS, KINDS, MIN_REPLICAS, App, Desired
+from tests.simulation.desired import CLUSTERS, HOOKS, KINDS, MIN_REPLICAS, SLIPS, App, Desired
 
 NAMESPACES = ("shop", "store", "tools")
 _MOST_APPS = 3  # each makes every reconcile cost more
@@ -144,6 +144,14 @@ def _toggle_frozen(random, app, number):
     return replace(app, is_frozen=not app.is_frozen)
 
 
+def _toggle_binding(random, app, number):
+    return replace(_placed(random, app, "Duplicate"), by_targets=False, is_bound=not app.is_bound)
+
+
+def _slip(random, app, number):
+    return replace(app, slip=None if app.slip and random.random() < 0.7 else random.choice(SLIPS))
+
+
 def depend(random, history):
     """Make one app depend on another, and perhaps run beside it. The order of KINDS rules out a cycle."""
     apps = [history[-1].apps[identity] for identity in KINDS if identity in history[-1].apps]
@@ -197,7 +205,8 @@ def mend(random, history):
     """Do what people must do before a fleet can converge: mend what fails, end pauses, and give every app a place."""
     desired = replace(history[-1], paused=frozenset())
     for app in history[-1].apps.values():
-        app = replace(app, failing_hook=None, is_frozen=False)
+        app = replace(app, failing_hook=None, is_frozen=False, slip=None)
+        desired = _with(desired, app)
         if app.tag.endswith("-bad"):
             app = _good_image(random, app, len(history))
         if not desired.shares(app.identity):
@@ -237,6 +246,8 @@ COMMITS = {
     "depend": depend,
     "tenant": _of_one_app(_toggle_tenant),
     "frozen tenant": _of_one_app(_toggle_frozen),
+    "binding": _of_one_app(_toggle_binding),
+    "slip": _of_one_app(_slip),
     "pause": pause,
     "budget": budget,
 }

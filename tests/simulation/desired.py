@@ -20,6 +20,8 @@ KINDS = {
     "operator": ("apps/v1", "Deployment"),
 }
 MIN_REPLICAS, MAX_REPLICAS = 2, 20  # of every autoscaler
+# Mistakes after which git still has an app, and places it nowhere.
+SLIPS = ("object selector", "object label", "cluster selector", "no placement", "file name", "folder name")
 # What each hook is to Argo CD, and to Helm.
 HOOKS = {
     "pre": ("PreSync", "pre-install,pre-upgrade"),
@@ -67,6 +69,8 @@ class App:
     depends_on: str | None = None  # an identity, which counts while the commit has that app
     is_tenant: bool = False  # the tenant is named for the identity, and has the namespaces that start with it
     is_frozen: bool = False  # its tenant's files have a breach
+    is_bound: bool = False  # a BindingPolicy, and no SchedulePolicy, places its full copies
+    slip: str | None = None  # of SLIPS
 
     @property
     def image(self):
@@ -101,6 +105,8 @@ _FEATURES = (
     "depends_on",
     "is_tenant",
     "is_frozen",
+    "is_bound",
+    "slip",
 )
 
 
@@ -117,9 +123,9 @@ class Desired:
         return self.waves.get(cluster, 0)
 
     def shares(self, identity):
-        """Return the app's replicas by cluster, before rounding. It is empty for an app that is pending or absent."""
+        """Return the app's replicas by cluster, before rounding. It is empty for an app that is placed nowhere."""
         app = self.apps.get(identity)
-        if app is None:
+        if app is None or app.slip:
             return {}
         clusters = [name for name in app.clusters if name not in self.draining]
         if app.by_targets and app.mode != "Decision" and len(clusters) < len(app.clusters):

@@ -8,12 +8,13 @@ from functools import lru_cache
 from itertools import zip_longest
 
 from actuator.model.commit import ABSENT, Edit
+from actuator.model.objects import put
 from actuator.source.builders.helm import Output
 from actuator.source.checkout import Checkout
 from actuator.source.load.releases import TreeRenderer
-from actuator.source.tree import Tree, Type
 from tests.simulation.desired import CLUSTERS, OWNER, PAUSED, manifests
 from tests.support.files import among, config_map, decision, obj, target
+from tests.support.memory import Files
 
 _CHART = {
     "charts/objects/Chart.yaml": "{apiVersion: v2, name: objects, version: 1.0.0}",
@@ -88,17 +89,31 @@ def _files_of_app(app):
         spec = {"chart": {"spec": {"chart": "./charts/objects"}}, "values": {"objects": objects}}
         labels = {"app": app.name}
         objects = [obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", app.name, app.namespace, labels, spec=spec)]
-    found = {f"{folder}/objects.json": _text(objects), f"{folder}/placement.json": _text(_placement(app))}
+    if app.slip == "object label":
+        objects = [put(body, ("metadata", "labels", "app"), app.name.upper()) for body in objects]
+    names = {"file name": f"{folder}/objects.jsno", "folder name": f"aps/{app.identity}/objects.json"}
+    placement = [] if app.slip == "no placement" else _placement(app)
+    found = {
+        names.get(app.slip, f"{folder}/objects.json"): _text(objects),
+        f"{folder}/placement.json": _text(placement),
+    }
     if app.is_frozen:
         found[f"{folder}/breach.json"] = _text([config_map("kube-system", app.identity)])
     return found
 
 
 def _placement(app):
+    def clusters(names):
+        return among(*(name.title() if app.slip == "cluster selector" else name for name in names))
+
+    objects = [{"matchLabels": {"apq" if app.slip == "object selector" else "app": app.name}}]
+    if app.is_bound and app.mode == "Duplicate" and not app.by_targets:
+        spec = {"clusterSelectors": [clusters(app.clusters)], "downsync": [{"objectSelectors": objects}]}
+        return [obj("control.kubestellar.io/v1alpha1", "BindingPolicy", app.name, spec=spec)]
     spec = {
         "namespaceSelector": {},
-        "resourceSelectors": {"labelSelectors": [{"matchLabels": {"app": app.name}}]},
-        "clusterSelector": among(*app.clusters),
+        "resourceSelectors": {"labelSelectors": objects},
+        "clusterSelector": clusters(app.clusters),
     }
     decisions = []
     if app.mode == "Decision":
@@ -106,7 +121,7 @@ def _placement(app):
         if app.decided:
             decisions.append(decision(*app.decided, policy_name=app.name))
     elif app.by_targets:
-        spec |= {"groupBy": {"labelKey": "app"}, "clusterSelector": among(*CLUSTERS)}
+        spec |= {"groupBy": {"labelKey": "app"}, "clusterSelector": clusters(CLUSTERS)}
         targets = [{"name": name, "weight": weight} for name, weight in zip_longest(app.clusters, app.percentages)]
         chosen = {"policy": {"kind": "SchedulePolicy", "name": app.name}, "group": app.name, "targets": targets}
         decisions.append(obj("actuator.dev/v1alpha1", "Decision", app.name, spec=chosen))
@@ -115,33 +130,6 @@ def _placement(app):
     else:
         spec["spreadConstraints"] = {"spreadMode": "Duplicate"}
     return [obj("policy.elotl.co/v1alpha1", "SchedulePolicy", app.name, spec=spec), *decisions]
-
-
-class _Files(Tree):
-    """A commit's files. As in git, a file's version stands for its content: here it is the text itself."""
-
-    root = ""
-
-    def __init__(self, texts):
-        self._texts, self._folders = texts, {}
-        for path in texts:
-            kind = Type.FILE
-            while path:
-                path, _, name = path.rpartition("/")
-                self._folders.setdefault(path, {})[name] = kind
-                kind = Type.FOLDER
-
-    def entries(self, folder):
-        return self._folders[folder]
-
-    def version(self, path):
-        return self._texts[path]
-
-    def size(self, path):
-        return len(self._texts[path])
-
-    def _content(self, path):
-        return self._texts[path].encode()
 
 
 class _Git:
@@ -204,4 +192,4 @@ class MemoryCheckout(Checkout):
         pass
 
     def tree(self, commit):
-        return _Files(self._git.files(commit or self.head()))
+        return Files(self._git.files(commit or self.head()))

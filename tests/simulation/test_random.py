@@ -21,7 +21,7 @@ EXERCISED = {
     *("deletion that needs a finalizer", "approved deletion", "autoscaling", "lower count", "fresh decision"),
     *("image in a later cluster wave", "change in a later sync wave", "start of a dependent"),
     *("start after a pre hook", "post hook", "second run of a hook", "delete hook", "deletion after a pre-delete hook"),
-    *("write beside a paused cluster", "write beside a frozen tenant", "write of a tenant"),
+    *("write beside a paused cluster", "write beside a frozen tenant", "write of a tenant", "write beside a slip"),
 }
 
 

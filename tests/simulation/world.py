@@ -104,13 +104,16 @@ class World:
         self.history.append(desired)
 
     def approve(self):
-        """Approve what is held. An approval that ends a wait would be a person's word that nothing replaces it."""
+        """Approve what is held. An approval that ends a wait would be a person's word that nothing replaces it.
+
+        What a slip has dropped is not approved either: a person mends the slip.
+        """
         desired = self.history[-1]
         held = {
             (name, notice.uid, notice.held_since)
             for name in CLUSTERS
             for notice in self.notices(name)
-            if notice.action is Action.HOLD and notice.held_since
+            if notice.action is Action.HOLD and notice.held_since and notice.reason != "dropped"
         }
         if held - desired.approvals:
             self.commit("approve", replace(desired, approvals=desired.approvals | held))

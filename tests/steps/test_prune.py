@@ -199,7 +199,11 @@ def test_what_a_pod_names_stays(pod, verdict):
 
 @pytest.mark.parametrize(("finalizers", "verdict"), [(["x.test/tidy"], "wait in use"), ([], "delete removed")])
 @pytest.mark.parametrize(
-    "operator", [app("operator", namespace="b"), obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", "operator", "b")]
+    "operator",
+    [
+        app("operator", namespace="b"),
+        obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", "operator", "b", None, {"actuator.dev/stateful": "false"}),
+    ],
 )
 def test_an_operator_and_its_rights_stay_for_a_finalizer(operator, finalizers, verdict):
     rights = [obj("v1", "ServiceAccount", "bot", "b"), obj("rbac.authorization.k8s.io/v1", "ClusterRole", "bot")]

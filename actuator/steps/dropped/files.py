@@ -3,23 +3,46 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Set
-from functools import cache
-from typing import Any
+from collections.abc import Iterator, Set
+from difflib import get_close_matches
+from functools import cache, lru_cache
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
 
 from actuator.model.entry import Entry
 from actuator.model.errors import Position
-from actuator.model.objects import SUFFIXES, Manifest, ObjectId, dig, dig_maps
+from actuator.model.helm import HELM_RELEASE
+from actuator.model.objects import SUFFIXES, Body, ObjectId, dig, dig_maps
 from actuator.model.plan import Plan
 from actuator.model.repo import Files
 from actuator.model.step import Blocker, Reason
+from actuator.model.workloads import traits
 from actuator.steps.inputs import Inputs
 
 _ON_PURPOSE = "to delete it, remove that manifest or run actuator approve"
 _GENERATORS = {"configMapGenerator": "ConfigMap", "secretGenerator": "Secret"}
 _VARIABLE = re.compile(r"\$\{[^}]*\}")
 
-_Names = dict[str, list[tuple[str, Position]]]  # of the objects that some files declare, by kind
+
+class _Idle(NamedTuple):
+    """A manifest that is in git, and has stopped reaching any cluster or has never reached one."""
+
+    id: ObjectId  # of an unread manifest, only the kind and the name are known
+    where: Position
+    is_read: bool
+    traits: frozenset[str]  # none unless it is new, and so may be another object's new name
+
+    def is_manifest_of(self, key: ObjectId) -> bool:
+        """Return whether an object is made from it. A source or a kustomization may add to what a file says."""
+        return self.id.kind == key.kind and _fits(self.id.name, key.name)
+
+    def blocker(self, entry: Entry) -> Blocker:
+        if self.is_read:
+            what = "it" if self.id == entry.origin else self.id
+            return Blocker(Reason.DROPPED, f"nothing places {what} ({self.where})", f"place it, or {_ON_PURPOSE}")
+        what = "its manifest" if self.is_manifest_of(entry.origin) else self.id
+        why = f"{what} is in git ({self.where}), and is not read for it"
+        return Blocker(Reason.DROPPED, why, f"check sources and kustomizations, or {_ON_PURPOSE}")
 
 
 class StillWritten:
@@ -35,21 +58,23 @@ class StillWritten:
         self._earlier = cache(inputs.history.plan_at)
         self._unplaced_since = cache(self._find_unplaced)
         self._unread_since = cache(self._find_unread)
+        self._declared_in = cache(self._find_declared)
 
     def blocker(self, entry: Entry, key: ObjectId) -> Blocker | None:
         """Return why an object is dropped, or None if its manifest is gone. `key` is its origin, or its release."""
         since = self._inputs.inventory.last_desired(entry)
+        if own := self._unplaced_since(since).get(key):
+            return own.blocker(entry)
         file = self._earlier_file(key, since)
-        if manifest := self._unplaced(entry, key, file, since):
-            what = "it" if manifest.id == entry.origin else manifest.id
-            return Blocker(Reason.DROPPED, f"nothing places {what} ({manifest.where})", f"place it, or {_ON_PURPOSE}")
-        # A plan that has the object elsewhere may have it from another overlay, so that settles nothing.
-        for name, where in self._unread_since(since, file).get(key.kind, ()):
-            if all(part in key.name for part in _VARIABLE.split(name)):  # a kustomization may add a prefix and a suffix
-                what = "its manifest" if key == entry.origin else key
-                why = f"{what} is still in git ({where}), and is no longer read for it"
-                return Blocker(Reason.DROPPED, why, f"check sources and kustomizations, or {_ON_PURPOSE}")
-        return None
+        unread = [item for path in self._unread_since(since, file) for item in self._declared_in(since, path)]
+        # A plan that has the object elsewhere may have it from another overlay, so an unread manifest counts even then.
+        if own := next((item for item in unread if item.is_manifest_of(key)), None):
+            return own.blocker(entry)
+        if self._plan.groups_of(key):
+            return None
+        idle, live = (*self._unplaced_since(since).values(), *unread), self._inputs.live.objects.get(entry.id)
+        alike = traits(key, {}) | traits(entry.id, live or {}) if idle and entry.workload else frozenset()
+        return next((item.blocker(entry) for item in idle if _may_be_renaming(item, entry, key, file, alike)), None)
 
     def _earlier_file(self, key: ObjectId, commit: str) -> str | None:
         """Return the file or kustomization that this cluster had an object from."""
@@ -58,73 +83,88 @@ class StillWritten:
         manifests = (item for group in groups for item in (*group.members_among({key}), *group.releases))
         return next((manifest.where.file for manifest in manifests if manifest.id == key), None)
 
-    def _unplaced(self, entry: Entry, key: ObjectId, file: str | None, commit: str) -> Manifest | None:
-        """Return a manifest that has dropped out of every selector, and is the object's own or may be its renaming."""
-        unplaced, earlier = self._unplaced_since(commit), self._earlier(commit)
-        if key in unplaced:
-            return unplaced[key]
-        if self._plan.groups_of(key):
-            return None
-        for other, manifest in unplaced.items():
-            if earlier is None:  # a rebuilt entry does not know which release it is from
-                is_alike = manifest.is_release and not entry.app and not entry.planned.copies
-            else:
-                is_alike = other.kind == key.kind and manifest.where.file == file and not earlier.groups_of(other)
-            if is_alike or (other.kind, other.name) == (key.kind, key.name):
-                return manifest
-        return None
-
-    def _find_unplaced(self, commit: str) -> dict[ObjectId, Manifest]:
+    def _find_unplaced(self, commit: str) -> dict[ObjectId, _Idle]:
         earlier = self._earlier(commit)
         # Counted, since overlays share ids, and one of them may never have been placed.
         more = _counted(self._plan) - (_counted(earlier) if earlier else Counter())
-        return {item.id: item for item in self._plan.unsent if (item.id, item.source) in more}
+        found = {}
+        for item in (item for item in self._plan.unsent if (item.id, item.source) in more):
+            is_new = not (earlier and earlier.groups_of(item.id))
+            found[item.id] = _Idle(item.id, item.where, True, traits(item.id, item.body) if is_new else frozenset())
+        return found
 
-    def _find_unread(self, commit: str, reader: str | None) -> _Names:
-        """Return what is declared in the files that nothing reads any more, or that this reader no longer does."""
+    def _find_unread(self, commit: str, reader: str | None) -> list[str]:
+        """Return the files that nothing reads any more, and those that this file or kustomization no longer does."""
         files, earlier = self._plan.repo.files, self._earlier(commit)
         unread = files.unread - earlier.repo.files.unread if earlier else files.unread
-        paths = {
-            path for path in unread if path.lower().endswith(SUFFIXES) or (reader and _stem(path) == _stem(reader))
-        }
+        paths = {p for p in unread if _may_be_yaml(p) or (reader and _stem(p) == _stem(reader))}
         # A base that other overlays still read counts too, unless this overlay itself was deleted.
         if earlier and reader and _is_still_there(reader, earlier.repo.files, files, unread):
             paths.update(earlier.repo.files.readers.get(reader, Counter()) - files.readers.get(reader, Counter()))
-        names: _Names = {}
-        for value, where in (document for path in sorted(paths) for document in files.documents(path) or ()):
-            for kind, name in _declared(value):
-                names.setdefault(kind, []).append((name, where))
-        return names
+        return sorted(paths)
+
+    def _find_declared(self, commit: str, path: str) -> list[_Idle]:
+        earlier, found = self._earlier(commit), []
+        for value, where in self._plan.repo.files.documents(path) or ():
+            for key, body in _declared(value):
+                manifests = earlier.repo.manifests if earlier else ()
+                is_new = not any(item.id.kind == key.kind and _fits(key.name, item.id.name) for item in manifests)
+                found.append(_Idle(key, where, False, traits(key, body) if is_new else frozenset()))
+        return found
+
+
+def _may_be_renaming(item: _Idle, entry: Entry, key: ObjectId, file: str | None, alike: Set[str]) -> bool:
+    """Return whether a manifest that reaches no cluster may be the object under another name, or in a release."""
+    if not item.traits:
+        return False
+    is_in_its_place = item.id.kind == key.kind and (item.id.name == key.name or item.where.file == file)
+    was_rebuilt = not entry.app and not entry.planned.copies  # so its entry does not say which release it is from
+    return is_in_its_place or not item.traits.isdisjoint(alike) or (was_rebuilt and item.id.kind == HELM_RELEASE[1])
+
+
+def _fits(written: str, name: str) -> bool:
+    """Return whether a name can come from what a file says, with variables, a prefix and a suffix."""
+    return all(part in name for part in _VARIABLE.split(written))
 
 
 def _is_still_there(file: str, before: Files, now: Files, unread: Set[str]) -> bool:
     """Return whether git still has a file or kustomization, if only under a name or in a folder that is not read."""
     if now.documents(file) is not None:
         return True
-    folder, content = posixpath.dirname(file), [value for value, _ in before.documents(file) or ()]
-    beside = (path for path in now.readers.keys() - before.readers.keys() if posixpath.dirname(path) == folder)
-    others = (path for path in unread if posixpath.dirname(path) == folder or _stem(path) == _stem(file))
-    return any([value for value, _ in now.documents(path) or ()] == content for path in (*beside, *others))
+    folder = posixpath.dirname(file)
+    beside = [path for path in now.readers.keys() - before.readers.keys() if posixpath.dirname(path) == folder]
+    others = [path for path in unread if posixpath.dirname(path) == folder or _stem(path) == _stem(file)]
+    return any(_content(now, path) == _content(before, file) for path in (*beside, *others))
+
+
+def _content(files: Files, path: str) -> list[Any]:
+    return [value for value, _ in files.documents(path) or ()]
 
 
 def _counted(plan: Plan) -> Counter[tuple[ObjectId, str]]:
     return Counter((manifest.id, manifest.source) for manifest in plan.unsent)
 
 
+def _may_be_yaml(path: str) -> bool:
+    """Return whether a file is named like web.yaml, web.ymal or web.yaml.bak."""
+    return any(map(_is_near_a_suffix, PurePosixPath(path.lower()).suffixes))
+
+
+@lru_cache(maxsize=1024)
+def _is_near_a_suffix(suffix: str) -> bool:
+    return bool(get_close_matches(suffix, SUFFIXES, cutoff=0.8))
+
+
 def _stem(path: str) -> str:
-    """Return what web.yaml has in common with web.ymal and web.yaml.bak."""
+    """Return what web.yaml has in common with web.off and .web."""
     return posixpath.basename(path).lstrip(".").partition(".")[0]
 
 
-def _declared(document: Any) -> Iterator[tuple[str, str]]:
-    """Yield the kind and name of each object that a document is, lists or generates."""
-    objects: Iterable[Any] = dig_maps(document, "items") or [document]
-    for item in objects:
-        if dig(item, "$patch") != "delete" and dig(item, "kind") and (name := _name(item)):
-            yield str(item["kind"]), name
+def _declared(document: Any) -> Iterator[tuple[ObjectId, Body]]:
+    """Yield each object that a document is, lists or generates, with an id that has only its kind and name."""
+    for item in dig_maps(document, "items") or [document]:
+        name = dig(item, "metadata", "name") or dig(item, "metadata", "generateName")
+        if name and dig(item, "kind") and dig(item, "$patch") != "delete":
+            yield ObjectId("", str(item["kind"]), "", str(name).rstrip("-.")), item
     for field, kind in _GENERATORS.items():
-        yield from ((kind, str(item["name"])) for item in dig_maps(document, field) if item.get("name"))
-
-
-def _name(body: Any) -> str:
-    return str(dig(body, "metadata", "name") or dig(body, "metadata", "generateName") or "").rstrip("-.")
+        yield from ((ObjectId("", kind, "", str(g["name"])), {}) for g in dig_maps(document, field) if g.get("name"))

@@ -17,6 +17,7 @@ _PROMISES = (
     bounds.respects_a_paused_object,
     bounds.leaves_a_frozen_tenant_alone,
     bounds.writes_as_the_tenant,
+    losses.keeps_what_git_still_has,
     losses.keeps_what_is_used,
     losses.keeps_an_operator_for_finalizers,
     losses.keeps_data,

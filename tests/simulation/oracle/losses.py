@@ -4,6 +4,7 @@ A reconciler that lags may do whatever its own commit, or a later one, asks.
 """
 
 from tests.simulation.cluster import WORKLOADS, identity_of
+from tests.simulation.desired import manifests
 from tests.simulation.oracle.facts import Violation
 
 
@@ -56,6 +57,16 @@ def _floor(facts, write, desired):
     earlier = [each.shares(identity).keys() for each in facts.history if each.places(identity, here, write.key)]
     copies = min((min(len(old), len(clusters)) - len(broken & old) for old in earlier), default=1)
     return max(copies, 1) * app.replicas
+
+
+def keeps_what_git_still_has(facts, write):
+    """While a slip leaves an app with no place, none of the objects that git has of it may go."""
+    for app in (app for app in facts.history[write.commit].apps.values() if app.slip):
+        facts.judged["write beside a slip"] += 1
+        is_deletion = write.old and (not write.new or "deletionTimestamp" in write.new["metadata"])
+        # A pending app is kept up to date, which replaces the runs of its hooks.
+        if is_deletion and write.key in manifests(app) and write.key.kind != "Job":
+            raise Violation("keeps what git still has", f"{write.key} went after a slip in its {app.slip}")
 
 
 def keeps_what_is_used(facts, write):
