@@ -21,11 +21,16 @@ pytestmark = pytest.mark.usefixtures("helm", "kubectl")
 SLIPS, REPOS = int(os.environ.get("ACTUATOR_SLIPS", "6")), int(os.environ.get("ACTUATOR_SLIP_REPOS", "3"))
 
 
+def numbers(world):
+    """A cluster whose SyncTarget is misspelt or gone is not synced."""
+    return [number for number in (1, 2, 3) if f"wlc-{number}" in world.plans[-1].clusters]
+
+
 def settled(world):
     """Sync until nothing is written any more. Every hook succeeds."""
     for _ in range(10):
         world.writes = []
-        world.sync(1, 2, 3)
+        world.sync(*numbers(world))
         for number, (_, live) in enumerate(world.clusters.values(), 1):
             for key in [key for key in live.objects if key.kind == "Job"]:
                 world.end(key.name, number=number)
@@ -74,7 +79,7 @@ def play(seed):
             continue
         after = marked(settled(world))
         found += losses(before, after, slip, slipped)
-        verdicts = {verdict for number in (1, 2, 3) for verdict in world.verdicts(number).values()}
+        verdicts = {verdict for number in numbers(world) for verdict in world.verdicts(number).values()}
         outcomes["held" if "hold dropped" in verdicts else "pending" if "keep pending" in verdicts else "other"] += 1
     return found, outcomes
 
