@@ -22,6 +22,7 @@ lint: .venv/ready
 chaos: .venv/ready
 	ACTUATOR_SIMULATION_STEPS=100000 $(BIN)/pytest -s tests/simulation/test_random.py
 	ACTUATOR_CHAOS_FAULTS=200 $(BIN)/pytest -s tests/safety/test_chaos.py
+	ACTUATOR_SLIP_REPOS=10 ACTUATOR_SLIPS=100 $(BIN)/pytest -s tests/slips
 	ACTUATOR_FIT_CASES=300 $(BIN)/pytest -s tests/decide/test_against_scheduler.py
 
 bench: .venv/ready

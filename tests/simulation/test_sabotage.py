@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
+import actuator.steps
 from actuator.cluster.api import Api
 from actuator.cluster.reader import ListingReader
 from actuator.cluster.watching import WatchingReader
@@ -172,6 +173,12 @@ CASES = {
     ),
     "no copy is ready": Case(answering(Inputs, "is_ready", False), "converges", finish_a_move, ("sync", "move away")),
     "a report of any commit counts": Case(trust_any_report, "keeps serving", revert_a_move_while_one_side_lags),
+    "absence is taken for intent": Case(
+        answering(actuator.steps, "dropped_steps", []),
+        "keeps what git still has",
+        commits(WEB, replace(WEB, slip="object label")),
+        ("sync", "slip"),
+    ),
     "every deletion is approved": Case(
         answering(Inputs, "is_approved", True),
         "keeps data",

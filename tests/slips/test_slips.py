@@ -4,7 +4,6 @@
 """
 
 import copy
-import os
 from collections import Counter
 from random import Random
 
@@ -12,13 +11,14 @@ import pytest
 
 import actuator.steps
 from actuator.model.errors import InvalidRepo, raise_refusals
+from tests.conftest import REAL_ENVIRONMENT
 from tests.slips.repos import MARK, random_repo
 from tests.slips.slips import slips_of
 from tests.steps.world import World
 
 pytestmark = pytest.mark.usefixtures("helm", "kubectl")
 
-SLIPS, REPOS = int(os.environ.get("ACTUATOR_SLIPS", "6")), int(os.environ.get("ACTUATOR_SLIP_REPOS", "3"))
+SLIPS, REPOS = int(REAL_ENVIRONMENT.get("ACTUATOR_SLIPS", "6")), int(REAL_ENVIRONMENT.get("ACTUATOR_SLIP_REPOS", "3"))
 
 
 def numbers(world):
