@@ -63,3 +63,8 @@ def asks_for_address(kind: GroupKind, body: Body) -> bool:
 def is_entrance(kind: GroupKind) -> bool:
     """Return whether a kind lets traffic in from outside, so that one may take the place of another."""
     return kind in (SERVICE, INGRESS) or kind[1].endswith(("Gateway", "Route"))
+
+
+def sign_of_being_open(entrance: GroupKind) -> Evidence:
+    """Return what an entrance of some kind shows once it lets traffic in. A route has no address of its own."""
+    return Evidence.ACCEPTED if catalog.is_custom(entrance) else Evidence.ADDRESS

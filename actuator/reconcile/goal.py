@@ -27,9 +27,11 @@ async def choose_goal(
     if block is None:
         return Goal(snapshot, restriction, read_only)
 
-    goal = Goal(snapshot, block, read_only, block.reason, {other: answers[other] for other in block.awaits})
+    goal = Goal(snapshot, block, read_only, block.reason, {n: answers[n] for n in block.awaits if n in answers})
     earlier = await asyncio.to_thread(fleet.snapshots.earlier_if_verified, inventory.commit)
     if earlier and name in earlier.plan.clusters:
+        plan = await asyncio.to_thread(gate.plan_while_blocked, earlier.plan, answers)
+        earlier = earlier if plan is earlier.plan else replace(earlier, plan=plan)
         return replace(goal, snapshot=earlier, read_only=read_only or earlier.plan.clusters[name].paused)
     if block.create_all_but is None:  # there is no commit to enforce, so the cluster is only looked at
         return replace(goal, restriction=replace(block, allows_writes=False), read_only=True)

@@ -3,7 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from actuator.health.evidence import Evidence, asks_for_address, can_show_evidence, evidence_of
+from actuator.health.evidence import (
+    Evidence,
+    asks_for_address,
+    can_show_evidence,
+    evidence_of,
+    is_entrance,
+    sign_of_being_open,
+)
 from actuator.model.group import Group
 from actuator.model.objects import ObjectId
 from actuator.model.step import Blocker, Reason
@@ -25,11 +32,13 @@ class Shortfall(NamedTuple):
 
 
 def shown_here(key: ObjectId, inputs: Inputs) -> tuple[Evidence, ...]:
-    """Return what one of this cluster's objects shows."""
-    live = inputs.live.objects.get(key)
-    if live is None or not can_show_evidence(key.group_kind, inputs.plan.repo.settings.health):
+    """Return what one of this cluster's objects shows. An entrance that cannot be read may be open."""
+    kind = key.group_kind
+    if not can_show_evidence(kind, inputs.plan.repo.settings.health) or key not in inputs.inventory.entries:
         return ()
-    return evidence_of(key.group_kind, live) if key in inputs.inventory.entries else ()
+    if live := inputs.live.objects.get(key):
+        return evidence_of(kind, live)
+    return (sign_of_being_open(kind),) if kind in inputs.live.unreadable and is_entrance(kind) else ()
 
 
 def shortfall_of_groups(groups: Iterable[Group], cluster: str, inputs: Inputs) -> Shortfall | None:

@@ -3,26 +3,25 @@
 An object in an earlier wave is unproven while it is unhealthy, or not yet at this commit. If the canary's Deployment
 `web` is unproven, production is blocked from a change to `web`, and from any change made by a commit that also changed
 `web` on the canary. A later commit that changes only `api` there goes on.
+
+A cluster that is down or paused proves nothing, and nor does a workload that is scaled to zero. Another cluster of the
+same wave must then have run the change, or a person must approve.
 """
 
-from collections.abc import Iterable, Mapping, Set
-from functools import cached_property, lru_cache
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Set
+from functools import cached_property
 from typing import NamedTuple
 
-from actuator.model.cluster import Cluster
-from actuator.model.entry import Entry
 from actuator.model.inventory import Inventory
-from actuator.model.objects import Manifest, ObjectId
-from actuator.model.plan import Copy, Plan
+from actuator.model.kinds import Approval
+from actuator.model.objects import ObjectId
+from actuator.model.plan import Plan
 from actuator.model.plan_diff import plan_diff, rendered
 from actuator.model.report import Answer, NoReport, Report
-from actuator.model.workloads import references, with_replicas
-from actuator.steps.apply import desired_copies
+from actuator.model.workloads import replicas
+from actuator.steps.cluster_change import ClusterChange, changed_on
+from actuator.steps.failover import with_failovers
 from actuator.steps.inputs import History, Restriction
-from actuator.steps.tenants import frozen_by
-
-_MOST_COMMITS = 50  # each costs a plan; past this, they count as one
 
 
 class _Unproven(NamedTuple):
@@ -39,107 +38,106 @@ class WaveGate:
         """With `only`, the cluster is known to have all other origins as the plan has them."""
         self._plan, self._commit, self._inventory, self._history = plan, commit, inventory, history
         self._cluster, self._only = inventory.cluster, only
+        self._change = ClusterChange(plan, commit, inventory, history, only)
 
     def clusters_to_ask(self) -> list[str]:
         """Return the clusters whose reports `restriction` needs: none if the commit changes nothing here."""
-        if self._inventory.commit == self._commit or not self._ahead or not self._edited_here:
-            return []
-        return [cluster.name for cluster in self._ahead]
+        return [name for wave in self._ahead for name in wave.clusters_to_ask()]
 
     def restriction(self, answers: Mapping[str, Answer]) -> Restriction | None:
         """Return why the commit may not enter the cluster yet, or None if it may."""
-        if not self.clusters_to_ask():
+        if not (in_doubt := self._in_doubt(answers)):
             return None
-        if reason := self._silent_wave(answers):
-            return Restriction(reason)
-        in_doubt = [(c, item) for c in self._ahead for item in self._in_doubt(c.name, answers[c.name])]
-        if not in_doubt:
-            return None
-        cluster, first = in_doubt[0]
-        reason = f"{cluster.name} in wave {cluster.wave} {first.why}"
+        name, first = in_doubt[0]
+        reason = f"{name} in wave {self._plan.clusters[name].wave} {first.why}"
+        awaits = tuple(dict.fromkeys(name for name, _ in in_doubt))
         if self._inventory.commit:
-            return Restriction(reason, awaits=(cluster.name,))
+            return Restriction(reason, awaits=awaits)
         # A cluster with no commit has none to fall back on, so it gets all but the groups that are in doubt.
         doubtful = {(item.origin.kind, item.origin.name) for _, item in in_doubt}
         groups = [g for g in self._plan.groups if any((m.id.kind, m.id.name) in doubtful for m in g.members)]
-        return Restriction(
-            reason, frozenset(member.id for group in groups for member in group.main_members), awaits=(cluster.name,)
-        )
+        return Restriction(reason, frozenset(m.id for group in groups for m in group.main_members), awaits=awaits)
+
+    def plan_while_blocked(self, earlier: Plan, answers: Mapping[str, Answer]) -> Plan:
+        """Return the plan that the cluster has, with whatever fails over to it from a cluster that blocks it."""
+        plan, in_doubt = self._plan, self._in_doubt(answers)
+        leaving: set[ObjectId] = set()
+        for name in {name for name, _ in in_doubt}:
+            answer = answers.get(name)
+            if not isinstance(answer, Report) or answer.unhealthy or plan.clusters[name].paused:
+                leaving.update(key for key in self._change.ever_on(name) if not _is_to_run(plan, key, name))
+        doubtful = frozenset(item.origin for name, item in in_doubt if _is_to_run(plan, item.origin, name))
+        return with_failovers(earlier, plan, self._cluster, frozenset(leaving), doubtful) if leaving else earlier
+
+    def _in_doubt(self, answers: Mapping[str, Answer]) -> list[tuple[str, _Unproven]]:
+        return [pair for wave in self._ahead for pair in wave.in_doubt(answers)]
 
     @cached_property
-    def _ahead(self) -> list[Cluster]:
-        wave = self._plan.clusters[self._cluster].wave
-        ahead = [cluster for cluster in self._plan.clusters.values() if cluster.wave < wave and not cluster.paused]
-        return sorted(ahead, key=lambda cluster: cluster.wave)
+    def _ahead(self) -> list["_Wave"]:
+        """Return the earlier waves, but for those that a person has let all of the change past."""
+        plan, inventory, history = self._plan, self._inventory, self._history
+        own, found = plan.clusters[self._cluster].wave, []
+        numbers = {cluster.wave for cluster in plan.clusters.values() if cluster.wave < own}
+        for number in sorted(numbers) if inventory.commit != self._commit else ():
+            change = self._change
+            if approved := self._last_approved(number):
+                change = ClusterChange(plan, self._commit, inventory, history, self._only, approved)
+            if change.edited:
+                found.append(_Wave(number, change, plan, self._commit, inventory, history))
+        return found
 
-    def _desired(self, only: Set[ObjectId] | None) -> list[Copy]:
-        return [copy for copy in desired_copies(self._plan, self._inventory, only) if not copy.is_implicit_namespace]
+    def _last_approved(self, wave: int) -> str:
+        """Return the latest commit, if any, that is beyond this cluster's and that a person has let past a wave."""
+        history, own, last = self._history, self._inventory.commit, ""
+        approvals = (approval for approval in self._plan.repo.all(Approval) if not approval.tenant)
+        for commit in (item.commit for approval in approvals for item in approval.spec.waves if item.wave == wave):
+            if history.contains(self._commit, commit) and not history.contains(last or own, commit):
+                last = commit
+        return last
 
-    @cached_property
-    def _edited_here(self) -> set[ObjectId]:
-        """Return the origins of what the commit would apply or remove here."""
-        entries, copies = self._inventory.entries, self._desired(self._only)
-        desired = {copy.id for copy in copies}
-        known = entries.values() if self._only is None else self._inventory.entries_from(self._only)
-        removed = [entry for entry in known if entry.id not in desired and not entry.obsolete]
-        removed = [entry for entry in removed if not frozen_by(entry, self._plan, self._inventory, self._history)]
-        changed, apps = {entry.origin for entry in removed}, {entry.app for entry in removed}
-        for copy in copies:
-            entry = entries.get(copy.id)
-            if entry is None or entry.obsolete or entry.applied.hash != copy.manifest.hash:
-                changed.add(copy.origin)
-                if not (entry and entry.replicas.is_divided and _differs_only_in_count(copy.manifest, entry)):
-                    apps.add(copy.manifest.app)
-        # A hook runs for every change of its app, even where it is the same itself.
-        return changed.union(copy.origin for copy in copies if copy.manifest.hook and copy.manifest.app in apps)
 
-    def _changed_among(self, origins: Iterable[ObjectId]) -> set[ObjectId]:
-        """Return those of these origins that the commit would apply or remove here, or that use such an object."""
-        asked, edited = set(origins), self._edited_here
-        others = self._desired(asked - edited) if asked - edited else []
-        users = {c.origin for c in others if edited.intersection(references(c.manifest.body, c.id.namespace))}
-        return asked & (edited | users)
+class _Wave:
+    """An earlier wave, and what it has yet to prove of the change to one cluster."""
 
-    @cached_property
-    def _changed_here(self) -> set[ObjectId]:
-        """Return the origins that the commit would apply or remove here, and those that use such an object.
+    def __init__(
+        self, number: int, change: ClusterChange, plan: Plan, commit: str, inventory: Inventory, history: History
+    ) -> None:
+        self._change, self._plan, self._commit, self._history = change, plan, commit, history
+        self._cluster, self._inventory = inventory.cluster, inventory
+        self._names = [cluster.name for cluster in plan.clusters.values() if cluster.wave == number]
+        self._active = [name for name in self._names if not plan.clusters[name].paused]
+        self._remedy = f"run actuator approve --wave {number}"
 
-        This renders every object, so prefer `_changed_among` where only a few are in question.
-        """
-        return self._edited_here | self._changed_among(copy.origin for copy in self._desired(None))
+    def clusters_to_ask(self) -> list[str]:
+        """Return its clusters. Paused ones are asked only if all are paused: one may have run the change before."""
+        return self._active or self._names
 
-    def _silent_wave(self, answers: Mapping[str, Answer]) -> str | None:
-        if self._plan.repo.settings.waves.unreachable == "skip":
-            return None
-        for wave, clusters in groupby(self._ahead, key=lambda cluster: cluster.wave):
-            names = [cluster.name for cluster in clusters]
-            silent = {name for name in names if isinstance(answer := answers[name], NoReport) and answer.silent}
-            if not silent:
-                continue
-            # An answer from a cluster that has none of the changed objects proves nothing about them.
-            concerned = [name for name in names if not self._changed_here.isdisjoint(rendered(self._plan, name))]
-            concerned = concerned or names
-            if silent.issuperset(concerned):
-                return f"no cluster of wave {wave} answers; to go on without {concerned[0]}, pause its SyncTarget"
-        return None
+    def in_doubt(self, answers: Mapping[str, Answer]) -> list[tuple[str, _Unproven]]:
+        """Return the objects that block the change, each with its cluster."""
+        found = [(name, item) for name in self._active for item in self._failing_on(name, answers[name])]
+        return [*found, *self._run_by_none(answers)]
 
-    def _in_doubt(self, cluster: str, answer: Answer) -> list[_Unproven]:
+    # Every cluster that answers must have run the change
+
+    def _failing_on(self, cluster: str, answer: Answer) -> list[_Unproven]:
         report = answer if isinstance(answer, Report) else answer.stale
         unproven = self._unhealthy(report) if report else []  # a failure stands even when its report is stale
         if isinstance(answer, Report):
-            unproven += self._behind(cluster, answer)
+            unproven += self._at_another_commit(cluster, answer)
         elif not answer.silent:
-            unproven += [_Unproven(key, f"is unknown: {answer.error}") for key in rendered(self._plan, cluster)]
+            why = f"is unknown: {answer.error}; to go on without it, {self._remedy}"
+            unproven += [_Unproven(key, why) for key in self._awaited_on(cluster)]
         unproven = [item for item in unproven if not self._is_frozen(item.origin)]
-        changed = self._changed_among(item.origin for item in unproven)
+        unproven = [item for item in unproven if not self._only_moves_here(item.origin, cluster)]
+        changed = self._change.among(item.origin for item in unproven)
         if direct := [item for item in unproven if item.origin in changed]:
             return direct
         if not unproven or (report and self._frees_room_on(report)):
             return []
         if not self._inventory.commit:  # only an overlay of the same object, in another namespace, counts as well
-            names = {(key.kind, key.name) for key in self._changed_here}
+            names = {(key.kind, key.name) for key in self._change.with_users}
             return [item for item in unproven if (item.origin.kind, item.origin.name) in names]
-        together = self._changed_together_on(cluster)
+        together = self._change.together_on(cluster)
         return [item for item in unproven if together is None or item.origin in together]
 
     def _is_frozen(self, origin: ObjectId) -> bool:
@@ -148,72 +146,102 @@ class WaveGate:
         tenant = plan.repo.settings.tenancy.of_namespace(origin.namespace) if plan.frozen_tenants else None
         return tenant in plan.frozen_tenants and not plan.groups_of(origin)
 
+    def _only_moves_here(self, origin: ObjectId, cluster: str) -> bool:
+        """Return whether a cluster gives an object up to this one, which has no other version of it running."""
+        if _is_to_run(self._plan, origin, cluster) or not _is_to_run(self._plan, origin, self._cluster):
+            return False
+        is_here = any(entry.uid for entry in self._inventory.entries_from({origin}))
+        return not is_here or origin not in self._change.untried
+
     def _unhealthy(self, report: Report) -> list[_Unproven]:
-        release = "if that lasts, mend or revert it, or pause that SyncTarget"
+        release = f"if that lasts, mend or revert it, or {self._remedy}"
         return [
             _Unproven(item.origin, f"is not healthy ({item.object}: {item.why}); {release}")
             for item in report.unhealthy
-            if not (item.origin in report.old_copies and self._only_gains_replicas(item.origin))
+            # Replicas that move from an unhealthy canary to here run nothing new, and the canary is waiting for them.
+            if not (item.origin in report.old_copies and self._change.only_changes_count(item.origin))
         ]
 
-    def _only_gains_replicas(self, origin: ObjectId) -> bool:
-        """Return whether the commit changes only an object's count here.
-
-        When replicas move from an unhealthy canary to here, they run nothing new, and the canary is waiting for them.
-        """
-        entries = self._inventory.entries
-        copies = [(copy.manifest, entries.get(copy.id)) for copy in self._desired({origin}) if copy.origin == origin]
-        return bool(copies) and all(entry and _differs_only_in_count(manifest, entry) for manifest, entry in copies)
-
-    def _behind(self, cluster: str, report: Report) -> list[_Unproven]:
-        if self._history.contains(report.commit, self._commit):
-            return self._dropped_since(cluster, report)
+    def _at_another_commit(self, cluster: str, report: Report) -> list[_Unproven]:
+        """Return the objects that a cluster has in another form than this commit's."""
+        if report.commit == self._commit:
+            return []
         its_plan = self._history.plan_at(report.commit)
-        missing = _changed_on(its_plan, self._plan, cluster)
-        return [_Unproven(key, "does not have this commit yet") for key in sorted(missing)]
-
-    def _dropped_since(self, cluster: str, report: Report) -> list[_Unproven]:
-        """Return the objects that a cluster at a later commit no longer has.
-
-        A report from a later commit says nothing of the objects that were renamed or removed there meanwhile.
-        """
-        its_plan = self._history.plan_at(report.commit) if report.commit != self._commit else None
+        if not self._history.contains(report.commit, self._commit):
+            missing = changed_on(its_plan, self._plan, cluster)
+            return [_Unproven(key, "does not have this commit yet") for key in sorted(missing)]
         if its_plan is None or cluster not in its_plan.clusters:
             return []
-        only = plan_diff(self._plan, its_plan).origins
-        dropped = rendered(self._plan, cluster, only).keys() - rendered(its_plan, cluster, only).keys()
-        return [_Unproven(key, f"is at a later commit, which drops {key}; pull the branch") for key in sorted(dropped)]
+        # The later commit may be the revert of an image that failed there, or that the cluster never got.
+        changed = rendered(self._plan, cluster, plan_diff(self._plan, its_plan).origins).keys()
+        changed_there = sorted(changed & changed_on(self._plan, its_plan, cluster))
+        return [_Unproven(key, f"is at a later commit, which changes {key}; pull the branch") for key in changed_there]
 
     def _frees_room_on(self, report: Report) -> bool:
         """Return whether a workload moves here from the cluster of a report, whose unhealthy pods may lack room."""
-        arriving = self._changed_among(report.old_copies)
+        arriving = self._change.among(report.old_copies)
         return any(self._cluster in group.clusters for key in arriving for group in self._plan.groups_of(key))
 
-    def _changed_together_on(self, cluster: str) -> set[ObjectId] | None:
-        """Return what changed on another cluster in the commits that change this one, or None if that is not known."""
-        previous, found = self._inventory.commit, set[ObjectId]()
-        if self._history.plan_at(previous) is None:
-            return None
-        commits = self._history.commits_between(previous, self._commit)
-        for commit in commits if 0 < len(commits) <= _MOST_COMMITS else [self._commit]:
-            if (changes := _changes(self._history, previous, commit)) is not None:
-                previous = commit
-                if changes.get(self._cluster):
-                    found |= changes.get(cluster, frozenset())
-        return found
+    # Some cluster must have run the change
+
+    def _run_by_none(self, answers: Mapping[str, Answer]) -> Iterator[tuple[str, _Unproven]]:
+        """Yield what a silent, paused or idle cluster was to run, and no other cluster of the wave has run."""
+        excuses = {name: why for name in self._names if (why := self._excuse(name, answers.get(name)))}
+        if not excuses or not (untried := self._change.untried):
+            return
+        awaited = {name: self._awaited_on(name) for name in self._names}
+        run = {name: self._run_on(name, answers.get(name), awaited[name]) for name in self._names}
+        proven = {key for keys in run.values() for key in keys}
+        # Each canary may have its own overlay of a base. One that has run all of its part answers for the others.
+        has_witness = any(awaited[name] and awaited[name] == run[name] for name in self._names)
+        for name, excuse in excuses.items():
+            for key in sorted(awaited[name] - proven, key=lambda key: (key not in untried, key)):
+                if key in untried or not has_witness:
+                    why = f"{excuse}, and no cluster of that wave has run the change to {key}"
+                    yield name, _Unproven(key, f"{why}; to go on without that, {self._remedy}")
+
+    def _excuse(self, cluster: str, answer: Answer | None) -> str | None:
+        """Return why a cluster that is not failing may still not have run the change."""
+        if self._plan.clusters[cluster].paused:
+            return "is paused"
+        if isinstance(answer, NoReport):
+            return "gives no answer" if answer.silent and self._plan.repo.settings.waves.unreachable == "wait" else None
+        return "has it scaled to zero" if answer and self._change.among(_idle(answer)) else None
+
+    def _awaited_on(self, cluster: str) -> set[ObjectId]:
+        """Return the objects by which a cluster would try the change out."""
+        plan, untried = self._plan, self._change.untried
+        if not untried:
+            return set()
+        if (together := self._change.together_on(cluster)) is None:  # only an overlay of the same object counts
+            names = {(key.kind, key.name) for key in untried}
+            together = {key for key in rendered(plan, cluster) if (key.kind, key.name) in names}
+        # What has left the cluster counts only if it is removed from git, or would be updated here.
+        updated = {entry.origin for entry in self._inventory.entries_from(untried) if not entry.obsolete}
+        gone = {key for key in together if key in updated or not (plan.groups_of(key) or self._is_frozen(key))}
+        return gone | {key for key in untried | together if _is_to_run(plan, key, cluster)}
+
+    def _run_on(self, cluster: str, answer: Answer | None, awaited: Set[ObjectId]) -> set[ObjectId]:
+        if not isinstance(answer, Report):
+            return set()
+        unproven = [*self._unhealthy(answer), *self._at_another_commit(cluster, answer)]
+        has_it = {key for key in awaited if _is_to_run(self._plan, key, cluster) or not self._plan.groups_of(key)}
+        return has_it - {item.origin for item in unproven} - _idle(answer)
 
 
-def _differs_only_in_count(manifest: Manifest, entry: Entry) -> bool:
-    count = entry.replicas.applied
-    return count is not None and with_replicas(manifest, count).hash == entry.applied.hash
+def _idle(report: Report) -> set[ObjectId]:
+    return {size.origin for size in report.sizes if size.idle}
 
 
-@lru_cache(maxsize=2 * _MOST_COMMITS)  # every blocked cluster asks, on every pass
-def _changes(history: History, old: str, new: str) -> dict[str, frozenset[ObjectId]] | None:
-    """Return, by cluster, the origins that differ between two commits. None where the second is invalid."""
-    before, after = history.plan_at(old), history.plan_at(new)
-    return {name: _changed_on(before, after, name) for name in after.clusters} if after else None
+def _is_to_run(plan: Plan, origin: ObjectId, cluster: str) -> bool:
+    """Return whether a cluster is to have an object, with replicas if it has a count.
 
-
-def _changed_on(before: Plan | None, after: Plan, cluster: str) -> frozenset[ObjectId]:
-    return frozenset(rendered(after, cluster)) if before is None else plan_diff(before, after).changed_on(cluster)
+    A pending group stays on the clusters that its outdated Decision names.
+    """
+    for group in plan.groups_of(origin):
+        if group.pending and group.decision and cluster in group.decision.spec.clusters:
+            return True
+        members = group.members_among({origin}) if cluster in group.clusters else ()
+        if any(replicas(variant.manifest) != 0 for member in members for variant in group.render(member, cluster)):
+            return True
+    return False

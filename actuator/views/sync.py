@@ -168,3 +168,13 @@ def approval_json(file: str | None, held: list[Held]) -> Body:
         {"cluster": cluster, "object": object_json(notice.object), "uid": notice.uid} for cluster, notice in held
     ]
     return {"file": file, "deletions": deletions}
+
+
+def show_wave_approval(file: str, wave: int, commit: str) -> None:
+    """Print what an Approval of a cluster wave lets through."""
+    say(f"Wrote {file}. Commit it, and later waves get commit {commit[:8]} whether or not wave {wave} has run it.")
+
+
+def wave_approval_json(file: str, wave: int, commit: str) -> Body:
+    """Return the result of `approve --wave` as JSON."""
+    return {**approval_json(file, []), "waves": [{"wave": wave, "commit": commit}]}

@@ -104,7 +104,7 @@ def test_a_wave_that_is_behind_blocks_what_it_has_not_run(changes, blocked):
     ("unreachable", "changes", "blocked"),
     [("skip", {"shared": "2"}, False), ("wait", {"shared": "2"}, True), ("wait", {}, False)],
 )
-def test_a_silent_wave_blocks_only_on_request(unreachable, changes, blocked):
+def test_a_silent_wave_blocks_unless_it_is_to_be_skipped(unreachable, changes, blocked):
     world = World(*apps()).commit(*apps(**changes, settings={"waves": {"unreachable": unreachable}}))
     world.down = {1}
     assert bool(world.restriction(2)) == blocked

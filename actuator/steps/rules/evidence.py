@@ -6,8 +6,7 @@ An Ingress that waits for its new copy's address is no use without its pods. So 
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from actuator.health.evidence import Evidence, asks_for_address, can_show_evidence, is_entrance
-from actuator.model import catalog
+from actuator.health.evidence import Evidence, asks_for_address, can_show_evidence, is_entrance, sign_of_being_open
 from actuator.model.entry import Entry
 from actuator.model.group import Group
 from actuator.model.objects import Manifest, ObjectId
@@ -79,7 +78,7 @@ class _Comparison:
         for new in self._successors(entry):
             if not (planned := inputs.planned(new)):
                 return Shortfall(f"{new}, which may replace {entry.id}, is not placed", ())
-            expected = shown if new.group_kind == entry.id.group_kind else [_of_entrance(new)]
+            expected = shown if new.group_kind == entry.id.group_kind else [sign_of_being_open(new.group_kind)]
             clusters = [inputs.cluster] if inputs.cluster in planned else sorted(planned)
             if found := _unless_enough([shortfall(new, expected, name, inputs) for name in clusters], 1):
                 return found
@@ -110,11 +109,6 @@ class _Comparison:
 
         members = plan_diff(earlier, plan).manifests if earlier else (m for g in plan.groups for m in g.members)
         return sorted({member.id for member in members if is_new(member)}), earlier is not None
-
-
-def _of_entrance(key: ObjectId) -> Evidence:
-    """Return what shows that an entrance is open. A route has no address of its own."""
-    return Evidence.ACCEPTED if catalog.is_custom(key.group_kind) else Evidence.ADDRESS
 
 
 def _unless_enough(on_each: Sequence[Shortfall | None], needed: int) -> Shortfall | None:
