@@ -10,7 +10,7 @@ from actuator.model.objects import AUTOSCALER, Body, Manifest, ObjectId, dig, pu
 from actuator.model.plan import Copy
 from actuator.model.report import Report
 from actuator.model.step import Blocker, Reason
-from actuator.model.workloads import REPLICAS, is_divisible, is_stateful, replicas, with_replicas
+from actuator.model.workloads import AUTOSCALER_KINDS, REPLICAS, is_divisible, is_stateful, replicas, with_replicas
 from actuator.steps.evidence import Shortfall, shortfall_of_groups
 from actuator.steps.inputs import Inputs
 
@@ -34,8 +34,9 @@ def kept_replicas(copy: Copy, inputs: Inputs) -> KeptReplicas | None:
     if share >= count:
         return None
     manifest = with_replicas(copy.manifest, count)
-    if copy.id.group_kind == AUTOSCALER and (least := dig(live, "spec", "minReplicas")):
-        manifest = replace(manifest, body=put(manifest.body, ("spec", "minReplicas"), least))
+    minimum = ("spec", "minReplicas" if copy.id.group_kind == AUTOSCALER else "minReplicaCount")
+    if copy.id.group_kind in AUTOSCALER_KINDS and (least := dig(live, *minimum)):
+        manifest = replace(manifest, body=put(manifest.body, minimum, least))
     held_at = old.removal.held_at_commit
     if clusters := _lacking_their_shares(copy, old, inputs):
         why = f"it keeps {count} replicas while {inputs.describe_wait(clusters, copy.groups)}"
