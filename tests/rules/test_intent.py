@@ -18,6 +18,7 @@ from tests.support.files import (
     everything,
     fleet,
     job,
+    location,
     obj,
     policy,
 )
@@ -129,6 +130,32 @@ def test_one_overlay_stays_although_another_has_the_same_object_elsewhere():
     }
     # An overlay that was never placed holds nothing back.
     assert world.commit(*overlays("dev", "spare"), *placements).sync(2).verdicts(1) == {"Deployment/web": GOES}
+
+
+def regions(asked=("east", "west"), first="east", site="1"):
+    locations = [
+        location("one", {"region": first} if first else {}, {"id": site}),
+        location("two", {"region": "west"}, {"id": "2"}),
+    ]
+    placement = edge("shop")
+    placement["spec"]["locationSelectors"] = [{"matchLabels": {"region": name}} for name in asked]
+    return *(item for item in fleet() if item["kind"] == "SyncTarget"), *locations, placement, SHOP
+
+
+@pytest.mark.parametrize(
+    ("after", "verdict"),
+    [
+        pytest.param(regions(asked=("eats", "west")), HELD, id="a typo in one selector"),
+        pytest.param(regions(first="East"), HELD, id="a label's case"),
+        pytest.param(regions(first="easr"), HELD, id="a label's letter"),
+        pytest.param(regions(site="l"), HELD, id="a typo in a Location's selector"),
+        pytest.param(regions(asked=("west",)), GOES, id="a selector is removed"),
+        pytest.param(regions(first=None), GOES, id="a label is removed"),
+        pytest.param(regions(first="retired"), GOES, id="another label"),
+    ],
+)
+def test_one_of_several_clusters_leaves_a_placement(after, verdict):
+    assert World(*regions()).commit(*after).sync(2).verdicts(1) == {"Deployment/web": verdict}
 
 
 # The files that are read

@@ -1,7 +1,8 @@
 """Holds the objects that have dropped out of the plan, though no edit removed them or sent them elsewhere.
 
 A mistyped label, path or value makes a plan lose an object just as deleting its manifest does. So for each object that
-leaves, `files.py` looks whether git still has its manifest, and `renders.py` why its chart no longer renders it.
+leaves, `files.py` looks whether git still has its manifest, `renders.py` why its chart no longer renders it, and
+`labels.py` why its placement no longer selects this cluster.
 
 A dropped object is not obsolete. Its entry stays as it is, so that mending the slip runs no hook and restarts nothing.
 It becomes obsolete, and meets every rule for deletions, once its manifest goes or a person approves.
@@ -14,6 +15,7 @@ from actuator.model.entry import Entry
 from actuator.model.helm import release_of
 from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.steps.dropped.files import StillWritten
+from actuator.steps.dropped.labels import MistypedLabels
 from actuator.steps.dropped.renders import Renders
 from actuator.steps.inputs import Inputs
 from actuator.steps.prune import is_prunable
@@ -26,14 +28,14 @@ def dropped_steps(staying: Sequence[Step], inputs: Inputs) -> list[Step]:
     leaving = [entry for entry in sorted(inputs.entries_but(staying)) if not _is_accounted_for(entry, inputs)]
     if not leaving:
         return []
-    written, renders = StillWritten(inputs), Renders(inputs)
+    written, renders, labels = StillWritten(inputs), Renders(inputs), MistypedLabels(inputs)
     dropped = []
     for entry in leaving:
         release = release_of(entry.app)
         if release and renders.is_placed_here(release):
             blocker = renders.blocker(entry, release)
         else:
-            blocker = written.blocker(entry, release or entry.origin)
+            blocker = written.blocker(entry, release or entry.origin) or labels.blocker(entry)
         if blocker:
             dropped.append((_unchanged(entry, inputs), blocker))
     held = [
