@@ -58,6 +58,15 @@ class Data(Stored):
     created_at_commit: str
 
 
+class Finished(Stored):
+    """A Job, Pod or Workflow that has come to its end, and is no hook."""
+
+    origin: ObjectId
+    cluster: str  # on which it ran
+    commit: str  # that has the manifest which it ran
+    has_failed: bool = False
+
+
 class Notice(Stored):
     """A step that is not simply "keep, it is current"."""
 
@@ -88,8 +97,9 @@ class Report(Stored):
     old_copies: tuple[ObjectId, ...] = ()  # the origins of workloads with pods here that the plan no longer wants here
     sizes: tuple[Size, ...] = ()
     data: tuple[Data, ...] = ()
-    # The origins that show each kind of evidence, such as an address, sorted. An older agent does not say.
-    evidence: dict[str, tuple[ObjectId, ...]] | None = None
+    # These two are None in the report of an agent that is older than they are.
+    evidence: dict[str, tuple[ObjectId, ...]] | None = None  # the origins, sorted, that show an address, for example
+    finished: tuple[Finished, ...] | None = None  # also None while Jobs cannot be read
     unscanned: tuple[str, ...] = ()  # API versions that may hold objects that a rebuilt inventory lacks
     notices: tuple[Notice, ...] = ()
     capacity: Capacity | None = None

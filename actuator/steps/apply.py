@@ -14,6 +14,7 @@ from actuator.steps.bodies import apply_step
 from actuator.steps.division import kept_replicas
 from actuator.steps.drift import existing_step
 from actuator.steps.entries import as_obsolete, entry_for
+from actuator.steps.finished import unless_finished
 from actuator.steps.hooks.due import draft_hooks
 from actuator.steps.inputs import Inputs
 from actuator.steps.ownership import is_terminating
@@ -66,7 +67,7 @@ def _step(copy: Copy, entry: Entry, inputs: Inputs) -> Step:
             shares=old.replicas.shares, pool_shares=old.replicas.pool_shares, desired=kept.share
         )
         entry = entry.with_removal(held_at_commit=kept.held_at_commit)
-    step = _step_for_live_object(copy, entry, inputs)
+    step = unless_finished(_step_for_live_object(copy, entry, inputs), copy, inputs)
     if copy.is_implicit_namespace:  # never owned, though it may have been declared before
         still_there = old and copy.id in inputs.live.objects
         step = replace(step, entry=as_obsolete(old, inputs.inventory) if old and still_there else None)

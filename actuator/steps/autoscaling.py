@@ -43,9 +43,8 @@ def at_size_of_old_copy(step: Step, copy: Copy, inputs: Inputs) -> Step:
         return waiting(copy.id, entry.with_applied(hash=""), blocker)
     sizes = {name: size for name in asked if (size := _largest(_old_copies(copy, name, inputs)))}
     undecided = [name for name in asked if name in suspects and name not in inputs.current_reports]
-    if suspects != (_ANYWHERE,):
-        # A silent cluster is asked again, unless nothing suggests that the workload has ever run.
-        undecided += [name for name in asked if isinstance(inputs.reports[name], NoReport)]
+    # Even a workload that looks new may have an old copy on a silent cluster, which would wait for this one to grow.
+    undecided += [name for name in asked if isinstance(inputs.reports[name], NoReport)]
     entry = entry.with_replicas(arriving_from=tuple(sorted({*sizes, *undecided})))
     return _scaled_up(replace(step, entry=entry, awaits=entry.replicas.arriving_from), entry, copy, sizes, inputs)
 

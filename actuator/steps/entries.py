@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from actuator.health.completion import expires
 from actuator.model.entry import Applied, Entry, HookRuns, Membership, Planned, Removal, Replicas, Shares
 from actuator.model.hooks import sync_wave
 from actuator.model.inventory import Inventory
-from actuator.model.objects import JOB, NAMESPACE, Manifest, dig
+from actuator.model.objects import NAMESPACE, Manifest
 from actuator.model.plan import Copy, Order, Plan
 from actuator.model.workloads import RUN_TO_COMPLETION, is_workload, replicas
 from actuator.steps.ownership import prune_annotation
@@ -53,7 +54,7 @@ def _planned(copy: Copy, plan: Plan) -> Planned:
         workload=is_workload(manifest) and not (manifest.hook and kind in RUN_TO_COMPLETION),
         stateful=any(group.stateful for group in copy.groups),
         prune=prune_annotation(manifest.body),
-        expires=kind == JOB and dig(manifest.body, "spec", "ttlSecondsAfterFinished") is not None,
+        expires=expires(kind, manifest.body),
         tenant=manifest.tenant if plan.repo.settings.tenants else None,
     )
 

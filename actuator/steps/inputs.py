@@ -36,6 +36,9 @@ class History(Hashable, Protocol):
     def commits_between(self, old: str, new: str) -> Sequence[str]:
         """Return the main line's commits after `old`, up to and including `new`, oldest first."""
 
+    def commits_before(self, commit: str, most: int) -> Sequence[str]:
+        """Return at most that many of the main line's commits before one, newest first."""
+
 
 @dataclass(frozen=True)
 class Approvals:

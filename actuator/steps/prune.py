@@ -12,6 +12,7 @@ from actuator.model.objects import NAMESPACE, Body, dig
 from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.steps.apps import Apps
 from actuator.steps.entries import as_obsolete
+from actuator.steps.finished import until_told
 from actuator.steps.hooks.due import draft_delete_hook, with_delete_phases_due
 from actuator.steps.inputs import Inputs
 from actuator.steps.ownership import is_ours, is_shared, is_terminating, keep_annotation
@@ -48,7 +49,8 @@ def _prune(entry: Entry, desired_uids: set[str], inputs: Inputs) -> Step:
     if error := inputs.live.unreadable.get(entry.id.group_kind):
         return waiting(entry.id, entry, Blocker(Reason.UNREADABLE, error))
     if live is None:
-        return Step(Action.KEEP, entry.id, Reason.GONE, _while_apply_may_land(entry, inputs.live.time))
+        gone = Step(Action.KEEP, entry.id, Reason.GONE, _while_apply_may_land(entry, inputs.live.time))
+        return until_told(entry, inputs) or gone
     if live["metadata"]["uid"] in desired_uids:  # git has given a cluster-scoped object another namespace
         return Step(Action.KEEP, entry.id, Reason.GONE, None)
     if not is_ours(entry, live, inputs.inventory.owner):

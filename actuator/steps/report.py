@@ -1,12 +1,13 @@
 """Makes a cluster's report from its inventory and live objects alone, so that any reader gets the same one."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from operator import itemgetter
 
 from actuator.health import assess
 from actuator.health.causes import find_cause
+from actuator.health.completion import Completion, completion_of
 from actuator.health.evidence import can_show_evidence, evidence_of
 from actuator.health.status import HEALTHY
 from actuator.model import catalog
@@ -15,10 +16,11 @@ from actuator.model.health import Health, HealthRule, HealthStatus
 from actuator.model.inventory import Inventory
 from actuator.model.live import Live
 from actuator.model.objects import Body, ObjectId, dig, dig_map
-from actuator.model.report import Data, Notice, Report, Size, Unhealthy
+from actuator.model.report import Data, Finished, Notice, Report, Size, Unhealthy
 from actuator.model.step import Step
-from actuator.model.workloads import REPLICAS, Autoscaler, by_target, images, ready_replicas, traits
+from actuator.model.workloads import REPLICAS, RUN_TO_COMPLETION, Autoscaler, by_target, images, ready_replicas, traits
 from actuator.steps.bodies import is_idle
+from actuator.steps.finished import entry_says_finished
 from actuator.steps.ownership import keep_annotation
 
 # Many custom resources never get a status. One that will get it has this long to do so.
@@ -72,6 +74,7 @@ def make_report(
             if e.planned.stateful
         ),
         evidence=_evidence(inventory, live, rules),
+        finished=tuple(_finished(inventory, live)) if live.unreadable.keys().isdisjoint(RUN_TO_COMPLETION) else None,
     )
 
 
@@ -105,6 +108,22 @@ def _evidence(inventory: Inventory, live: Live, rules: Sequence[HealthRule]) -> 
     return {str(item): tuple(sorted(found[item])) for item in sorted(found)}
 
 
+def _finished(inventory: Inventory, live: Live) -> Iterator[Finished]:
+    for key in sorted(key for key in inventory.entries if _KIND(key) in RUN_TO_COMPLETION):
+        entry, found = inventory.entries[key], live.objects.get(key)
+        if found:
+            completion = completion_of(key.group_kind, found) if found["metadata"]["uid"] == entry.uid else None
+        else:
+            completion = Completion.SUCCEEDED if entry_says_finished(entry) else None
+        if completion and not entry.hook:
+            yield Finished(
+                origin=entry.origin,
+                cluster=entry.applied.finished_on or inventory.cluster,
+                commit=entry.applied.changed_at_commit,
+                has_failed=completion is Completion.FAILED,
+            )
+
+
 def _health(entry: Entry, live: Live, autoscaler: Autoscaler | None, rules: Sequence[HealthRule]) -> Health:
     """Judge the live object only if it is the one that the entry asks for."""
     kind, found = entry.id.group_kind, live.objects.get(entry.id)
@@ -117,7 +136,7 @@ def _health(entry: Entry, live: Live, autoscaler: Autoscaler | None, rules: Sequ
     if kind in live.unreadable:
         return Health(HealthStatus.UNKNOWN, "it cannot be read")
     if found is None:
-        return HEALTHY if entry.planned.expires else Health(HealthStatus.FAILED, "it is missing")
+        return HEALTHY if entry_says_finished(entry) else Health(HealthStatus.FAILED, "it is missing")
     if found["metadata"]["uid"] != entry.uid:
         return Health(HealthStatus.FAILED, "someone has replaced it")
     if isinstance(count := dig(found, *REPLICAS), int) and not is_idle(found, autoscaler):

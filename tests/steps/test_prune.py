@@ -314,13 +314,14 @@ def test_an_autoscaled_workload_finds_an_old_copy_that_git_had_removed_and_nobod
     assert world.commit(everything(1), *files).sync(1).replicas(1, WEB) == 7
 
 
-def test_an_old_copy_that_was_silent_as_its_workload_came_back_stays_until_the_new_one_is_as_large():
+def test_an_old_copy_that_was_silent_as_its_workload_came_back_is_found_once_it_answers():
     files = deployment("a", replicas=None), autoscaler("a")
     world = World(everything(2), *files).scale(2, WEB, 7).commit().sync(1)
     world.down.add(2)
     world.commit(everything(1), *files).sync(1).down.clear()
-    assert world.sync(1).verdicts(2)[WEB] == "wait size"
-    assert world.scale(1, WEB, 7).verdicts(2)[WEB].startswith("delete")
+    assert world.verdicts(2)[WEB] == "wait size"
+    assert world.sync(1).replicas(1, WEB) == 7
+    assert world.verdicts(2)[WEB].startswith("delete")
 
 
 @pytest.mark.parametrize(("name", "number"), [("site", 2), ("web", 3)], ids=["renamed", "moved on"])

@@ -1,0 +1,217 @@
+"""A Job that has finished stays finished when it moves. All that is said of Jobs holds for Pods and Workflows too.
+
+A cluster that takes another's place asks for reports before it creates a Job. If one says that the Job has finished,
+the cluster records that in the Job's entry and creates nothing. Its own report then says so, for the next move.
+A cluster that is merely added to the Job's clusters takes nobody's place, and runs the Job.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from actuator.model import well_known
+from actuator.model.entry import Entry
+from actuator.model.group import Group
+from actuator.model.objects import Manifest, ObjectId, digest
+from actuator.model.plan import Copy, Plan
+from actuator.model.plan_diff import plan_diff
+from actuator.model.report import Finished, NoReport, Report
+from actuator.model.step import Action, Blocker, Reason, Step
+from actuator.model.workloads import RUN_TO_COMPLETION, images
+from actuator.steps.inputs import History, Inputs
+from actuator.steps.resolver import stopped
+
+RERUN = f'annotate it {well_known.RERUN_ON_MOVE}: "true"'
+_MOST_COMMITS = 20  # in which a Job's old clusters are looked for; each costs a plan
+_ANYWHERE = "*"  # those commits do not say where it ran
+
+
+def unless_finished(step: Step, copy: Copy, inputs: Inputs) -> Step:
+    """Return the step for a desired object, changed so that it creates no Job that has finished already."""
+    if copy.id.group_kind not in RUN_TO_COMPLETION or copy.id in inputs.live.objects or step.entry is None:
+        return step
+    old, entry = inputs.inventory.entries.get(copy.id), step.entry
+    if old and entry_says_finished(old):
+        return _still_finished(step, entry, old, copy, inputs)
+    if _reruns(copy.manifest):
+        return step
+    was_placed_here = old is not None and not old.obsolete and bool(old.groups or old.uid)
+    left = old.replicas.arriving_from if old and was_placed_here else _clusters_left(copy.origin, inputs)
+    entry = entry.with_replicas(arriving_from=left)
+    step = replace(step, entry=entry)
+    return _after_asking(step, entry, copy, inputs) if left and step.writes else step
+
+
+def until_told(entry: Entry, inputs: Inputs) -> Step | None:
+    """Return a step that keeps the entry of an obsolete Job that has no object, for its new clusters to ask about."""
+    if entry.hook or not entry_says_finished(entry):
+        return None
+    plan, planned = inputs.plan, inputs.planned(entry.origin)
+    untold = tuple(name for name in sorted(planned) if not inputs.is_ready(name, planned[name]))
+    is_in_git = bool(plan.groups_of(entry.origin)) or any(item.id == entry.origin for item in plan.unplaced)
+    if untold or (is_in_git and not planned):
+        detail = "it has finished, which is remembered until its new cluster knows"
+        return Step(Action.KEEP, entry.id, Reason.GONE, entry, detail, awaits=untold)
+    return None
+
+
+def entry_says_finished(entry: Entry) -> bool:
+    """Return whether an entry whose object is absent stands for a Job that has finished, here or elsewhere."""
+    return bool(entry.applied.finished_on or (entry.planned.expires and entry.applied.hash))
+
+
+def _reruns(manifest: Manifest) -> bool:
+    return manifest.annotations.get(well_known.RERUN_ON_MOVE) == "true"
+
+
+def _still_finished(step: Step, entry: Entry, old: Entry, copy: Copy, inputs: Inputs) -> Step:
+    """Return the step for a Job that has finished and has no object. A new label is no reason to run it."""
+    finished_on = old.applied.finished_on
+    if step.is_unreadable:
+        return replace(step, entry=entry.with_applied(finished_on=finished_on))
+    if finished_on and _reruns(copy.manifest):
+        return step
+    if old.applied.hash != copy.manifest.hash and not _has_same_spec_here(copy, old.applied.changed_at_commit, inputs):
+        return step
+    return _kept(entry.with_applied(uid=old.uid), copy, finished_on)
+
+
+def _has_same_spec_here(copy: Copy, commit: str, inputs: Inputs) -> bool:
+    earlier = inputs.history.plan_at(commit)
+    return any(
+        variant.manifest.body.get("spec") == copy.manifest.body.get("spec")
+        for group, member in (_members(earlier, copy.origin) if earlier else ())
+        for variant in group.render(member, inputs.cluster)
+    )
+
+
+def _kept(entry: Entry, copy: Copy, finished_on: str) -> Step:
+    entry = entry.with_applied(hash=copy.manifest.hash, finished_on=finished_on).with_replicas(arriving_from=())
+    if not finished_on:
+        return Step(Action.KEEP, copy.id, Reason.CURRENT, entry)
+    detail = f"it has finished on {finished_on}; to run it here too, {RERUN}"
+    return Step(Action.KEEP, copy.id, Reason.FINISHED, entry, detail)
+
+
+# Asking other clusters
+
+
+def _after_asking(step: Step, entry: Entry, copy: Copy, inputs: Inputs) -> Step:
+    """Return the step that creates a Job, unless another cluster has finished it, or may have."""
+    left, planned = entry.replicas.arriving_from, inputs.planned(copy.origin)
+    # Git may move a Job from east to west, and on to north before west has heard of it. So every cluster is asked.
+    asked = [n for n in inputs.plan.clusters if n != inputs.cluster and (left != (_ANYWHERE,) or n not in planned)]
+    found = [item for name in asked for item in _finished_on(name, copy.origin, inputs)]
+    if succeeded := [item for item in found if not item.has_failed]:
+        return _kept(entry, copy, succeeded[0].cluster)
+    if any(name not in inputs.reports for name in asked):
+        blocker = Blocker(Reason.FINISHED, "it may have finished on another cluster, so those are being asked")
+    elif found:
+        why, remedy = f"it has failed on {found[0].cluster}", f"to run it here, {RERUN}"
+        blocker = Blocker(Reason.FINISHED, why, remedy, needs_person=True)
+    elif unknown := [name for name in left if name != _ANYWHERE and _why_unknown(name, inputs)]:
+        name = unknown[0]
+        remedy = f"if it has, remove it from git; to run it here, {RERUN}"
+        why = f"it may have finished on {name}, {_why_unknown(name, inputs)}"
+        blocker = Blocker(Reason.FINISHED, why, remedy, needs_person=name not in inputs.plan.clusters)
+    else:
+        return step
+    return stopped(step, replace(blocker, clusters=tuple(asked)), inputs)
+
+
+def _finished_on(cluster: str, origin: ObjectId, inputs: Inputs) -> Iterator[Finished]:
+    """Yield what a cluster reports of a Job that it has given up, or that it only knows to have finished elsewhere."""
+    answer = inputs.reports.get(cluster)
+    report = answer.stale if isinstance(answer, NoReport) else answer  # what has finished stays so, however long ago
+    for item in (report and report.finished) or ():
+        if item.origin == origin and (item.cluster != cluster or cluster not in inputs.planned(origin)):
+            earlier = inputs.history.plan_at(item.commit)
+            if earlier is None or _is_same_work(origin, earlier, inputs.plan):
+                yield item
+
+
+def _why_unknown(cluster: str, inputs: Inputs) -> str | None:
+    if cluster not in inputs.plan.clusters:
+        return "which is no SyncTarget any more"
+    answer = inputs.reports[cluster]
+    if not isinstance(answer, Report):
+        return f"which gives no report ({answer.error})"
+    return "which cannot read it, or has an agent that needs an upgrade" if answer.finished is None else None
+
+
+# What git says
+
+
+class _Placed(NamedTuple):
+    """Where one commit has its Jobs. Unlike a whole plan, this is small enough to keep for many commits."""
+
+    clusters: Mapping[ObjectId, frozenset[str]]  # none for a Job that is in git, and placed nowhere
+    frozen_tenants: frozenset[str]  # whose Jobs are missing from `clusters`
+
+
+def _clusters_left(origin: ObjectId, inputs: Inputs) -> tuple[str, ...]:
+    """Return the clusters that have lost a Job since this one last did not have it."""
+    tenant = inputs.plan.repo.settings.tenancy.of_namespace(origin.namespace)
+    for commit in inputs.history.commits_before(inputs.commit, _MOST_COMMITS):
+        if (placed := _placed_at(inputs.history, commit)) is None or tenant in placed.frozen_tenants:
+            continue
+        if (clusters := placed.clusters.get(origin)) is None:
+            return ()
+        if clusters and inputs.cluster not in clusters:
+            return tuple(sorted(clusters - inputs.planned(origin).keys()))
+    return (_ANYWHERE,)
+
+
+@lru_cache(maxsize=2 * _MOST_COMMITS)  # every Job and every cluster asks about the same commits
+def _placed_at(history: History, commit: str) -> _Placed | None:
+    if (plan := history.plan_at(commit)) is None:
+        return None
+    jobs = {manifest.id for manifest in plan.manifests if manifest.id.group_kind in RUN_TO_COMPLETION}
+    return _Placed({key: _clusters_of(key, plan.groups_of(key)) for key in jobs}, frozenset(plan.frozen_tenants))
+
+
+def _clusters_of(origin: ObjectId, groups: Iterable[Group]) -> frozenset[str]:
+    """Return where a Job runs. A pending group stays on the clusters that its outdated Decision names."""
+    return frozenset(
+        name
+        for group in groups
+        for name in (group.decision.spec.clusters if group.pending and group.decision else group.clusters_of(origin))
+    )
+
+
+def _members(plan: Plan, origin: ObjectId) -> list[tuple[Group, Manifest]]:
+    return [(group, member) for group in plan.groups_of(origin) for member in group.members_among({origin})]
+
+
+def _is_same_work(origin: ObjectId, earlier: Plan, plan: Plan) -> bool:
+    """Return whether git has left a Job's spec alone. Labels and overrides belong to its placement.
+
+    Where a chart renders the Job differently for each cluster, only the images can be compared.
+    """
+    before, after = _members(earlier, origin), _members(plan, origin)
+    differs_by_cluster = any(member in group.rendered for group, member in (*before, *after))
+    old, new = (
+        {digest(images(member.body) if differs_by_cluster else member.body.get("spec")) for _, member in side}
+        for side in (before, after)
+    )
+    return not old or not old.isdisjoint(new)
+
+
+class MovedJob(NamedTuple):
+    """A Job that some clusters get in the place of others."""
+
+    id: ObjectId
+    left: list[str]
+    gained: list[str]
+    runs_again: bool  # even if it has finished
+
+
+def moved_jobs(base: Plan, head: Plan) -> Iterator[MovedJob]:
+    """Yield the Jobs that a change moves, for a preview. Hooks are left out, since they follow their app."""
+    for key in sorted(key for key in plan_diff(base, head).origins if key.group_kind in RUN_TO_COMPLETION):
+        before, after = (_clusters_of(key, plan.groups_of(key)) for plan in (base, head))
+        members = [member for _, member in _members(head, key) if not member.hook]
+        if members and before - after and after - before:
+            runs_again = any(map(_reruns, members)) or not _is_same_work(key, base, head)
+            yield MovedJob(key, sorted(before - after), sorted(after - before), runs_again)
