@@ -17,6 +17,7 @@ from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.steps.dropped.files import StillWritten
 from actuator.steps.dropped.labels import MistypedLabels
 from actuator.steps.dropped.renders import Renders
+from actuator.steps.finished import entry_says_finished
 from actuator.steps.inputs import Inputs
 from actuator.steps.prune import is_prunable
 from actuator.steps.resolver import waiting
@@ -41,7 +42,7 @@ def dropped_steps(staying: Sequence[Step], inputs: Inputs) -> list[Step]:
     held = [
         step for entry, blocker in dropped if not _has_run(entry, inputs) and (step := _hold(entry, blocker, inputs))
     ]
-    # Forgetting a hook or an expired Job would run it again. It needs no approval, and goes with the rest of its app.
+    # Forgetting a hook or a finished Job would run it again. It needs no approval, and goes with the rest of its app.
     apps = {step.entry.app for step in held if step.entry}
     runs = [(entry, blocker) for entry, blocker in dropped if _has_run(entry, inputs) and entry.app in apps]
     return held + [Step(Action.KEEP, entry.id, blocker.reason, entry, blocker.why) for entry, blocker in runs]
@@ -56,7 +57,7 @@ def _is_accounted_for(entry: Entry, inputs: Inputs) -> bool:
 
 def _has_run(entry: Entry, inputs: Inputs) -> bool:
     """Return whether an entry is mainly the record of a run."""
-    return bool(entry.hook) or (entry.planned.expires and entry.id not in inputs.live.objects)
+    return bool(entry.hook) or (entry_says_finished(entry) and entry.id not in inputs.live.objects)
 
 
 def _unchanged(entry: Entry, inputs: Inputs) -> Entry:

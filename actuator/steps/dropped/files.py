@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from difflib import get_close_matches
 from functools import cache, lru_cache
-from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from actuator.model.entry import Entry
@@ -147,12 +146,12 @@ def _counted(plan: Plan) -> Counter[tuple[ObjectId, str]]:
 
 def _may_be_yaml(path: str) -> bool:
     """Return whether a file is named like web.yaml, web.ymal or web.yaml.bak."""
-    return any(map(_is_near_a_suffix, PurePosixPath(path.lower()).suffixes))
+    return any(map(_is_near_a_suffix, posixpath.basename(path).lower().split(".")[1:]))
 
 
 @lru_cache(maxsize=1024)
 def _is_near_a_suffix(suffix: str) -> bool:
-    return bool(get_close_matches(suffix, SUFFIXES, cutoff=0.8))
+    return bool(get_close_matches(f".{suffix}", SUFFIXES, cutoff=0.8))
 
 
 def _stem(path: str) -> str:
