@@ -6,6 +6,8 @@ from fractions import Fraction
 
 from actuator.model.objects import digest
 
+KEDA_PAUSED_AT = ("metadata", "annotations", "autoscaling.keda.sh/paused-replicas")
+
 
 def webster(total: int, weights: Mapping[str, int], seed: str) -> dict[str, int]:
     """Divide a number by weights, into shares that sum to it and never fall when it rises.
@@ -22,3 +24,9 @@ def webster(total: int, weights: Mapping[str, int], seed: str) -> dict[str, int]
         shares[key] += 1
         heapq.heapreplace(queue, (-Fraction(weights[key], 2 * shares[key] + 1), tie, key))
     return shares
+
+
+def at_least_one_each(total: int, weights: Mapping[str, int], seed: str) -> dict[str, int]:
+    """Divide a number by weights, and give none less than one. The shares with a weight sum to it, if it is enough."""
+    rest = webster(max(0, total - sum(map(bool, weights.values()))), weights, seed)
+    return {key: 1 + share for key, share in rest.items()}

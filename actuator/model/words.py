@@ -21,6 +21,22 @@ def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     return otherwise or (f"use one of {listing(known)}" if known else "there is none to choose from")
 
 
+def is_slip(written: str, meant: str) -> bool:
+    """Return whether a word differs from another only in case, or by one wrong, missing, extra or swapped letter.
+
+    A digit is never a slip, since wlc-3 and wlc-4 are two clusters.
+    """
+    one, other = written.lower(), meant.lower()
+    if one == other or abs(len(one) - len(other)) > 1:
+        return one == other and written != meant
+    while one and other and one[0] == other[0]:
+        one, other = one[1:], other[1:]
+    while one and other and one[-1] == other[-1]:
+        one, other = one[:-1], other[:-1]
+    is_small = max(len(one), len(other)) == 1 or (len(one) == 2 and one == other[::-1])
+    return is_small and not any(map(str.isdigit, one + other))
+
+
 def listing(names: Iterable[str], most: int = 6) -> str:
     """Return names for a sentence, cut short where there are many."""
     names = list(names)

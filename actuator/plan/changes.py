@@ -13,9 +13,10 @@ from actuator.model import catalog
 from actuator.model.cluster import Cluster
 from actuator.model.group import Group
 from actuator.model.kinds import Decision, Kind
-from actuator.model.objects import AUTOSCALER, CRD, Body, GroupKind, ObjectId
+from actuator.model.objects import AUTOSCALER, CRD, Body, GroupKind, ObjectId, dig
 from actuator.model.plan import Plan
 from actuator.model.words import listing
+from actuator.plan.division.indivisible import CRON_JOB, SUSPEND
 from actuator.plan.division.pools import pod_labels
 
 
@@ -24,7 +25,7 @@ def placement_inputs(kind: GroupKind, body: Body) -> object:
     # A CRD gives a resource name, an autoscaler follows its target, and any field can make a custom kind a workload.
     if kind in (CRD, AUTOSCALER) or catalog.is_custom(kind):
         return body
-    return kind, body["metadata"], pod_labels(kind[1], body)
+    return kind, body["metadata"], pod_labels(kind[1], body), kind == CRON_JOB and dig(body, *SUSPEND)
 
 
 def files_with_variants(plan: Plan) -> set[str]:

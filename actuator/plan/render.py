@@ -1,4 +1,4 @@
-"""Renders members for clusters: parameters, Customizer, overrides, division and node pools, in that order.
+"""Renders members for clusters: parameters, Customizer, overrides, division, node pools and counts, in that order.
 
 Most members need none of it, and stay one object that all their clusters share.
 """
@@ -16,11 +16,13 @@ from actuator.model.kinds import Customizer
 from actuator.model.kinds.placement import Placement, PlacementCause
 from actuator.model.objects import AUTOSCALER, Manifest, put
 from actuator.model.repo import Repo
-from actuator.model.workloads import replicas, scale_target
+from actuator.model.workloads import replicas_field, scale_target
 from actuator.plan.clusters import ClusterIndex
 from actuator.plan.customize import Customizers, Overrides
 from actuator.plan.decisions import as_last_decided
-from actuator.plan.division.counts import count_warnings
+from actuator.plan.division.counts import divide_counts
+from actuator.plan.division.indivisible import indivisible
+from actuator.plan.division.placed import Neighbours, Placed
 from actuator.plan.division.pools import PoolPolicies, split
 from actuator.plan.division.sizes import Scale, ScaleIndex, resized
 from actuator.plan.division.spread import ClusterSpread
@@ -37,20 +39,36 @@ def render_variants(
 ) -> tuple[Group, ...]:
     """Return the group of each selection, with the variants of those members that differ among clusters."""
     renderer = _Renderer(repo, placements, selections, clusters, diagnostics)
-    groups = tuple(renderer.with_variants(selection) for selection in selections)
-    if not diagnostics.errors:
-        # For all groups at once, because a count in one group can depend on the replicas in another.
-        diagnostics.warnings += count_warnings(groups)
-    last = [as_last_decided(selection) for selection in selections]
-    if not any(last):
-        return groups
-    quiet = _Renderer(
-        repo, placements, selections, clusters, Diagnostics()
-    )  # an outdated Decision makes no repo invalid
-    return tuple(
-        replace(group, last_variants=quiet.with_variants(selection).variants) if selection else group
-        for group, selection in zip(groups, last, strict=True)
-    )
+    groups = [renderer.with_variants(selection) for selection in selections]
+    as_running: dict[Manifest, Placed] = {}
+    if last := {n: decided for n, item in enumerate(selections) if (decided := as_last_decided(item))}:
+        # Its diagnostics are dropped, since an outdated Decision makes no repo invalid.
+        quiet = _Renderer(repo, placements, selections, clusters, Diagnostics())
+        for number, selection in last.items():
+            running = quiet.with_variants(selection)
+            groups[number] = replace(groups[number], last_variants=running.variants)
+            as_running |= {member: Placed(member, running, selection.spread) for member in running.variants}
+    if diagnostics.errors:
+        return tuple(groups)
+    # For all groups at once, because a count in one group can depend on the replicas in another.
+    namespaces = _where_replicas_are_divided(groups, selections)
+    for neighbours in namespaces:
+        diagnostics.warnings += indivisible(neighbours, renderer.pools)
+    return divide_counts(groups, namespaces, as_running)
+
+
+def _where_replicas_are_divided(groups: Sequence[Group], selections: Sequence[Selection]) -> list[Neighbours]:
+    """Return the objects of each namespace that has a divided group, or a workload that may be split."""
+    pairs = [(group, selection.spread) for group, selection in zip(groups, selections, strict=True)]
+    placed: dict[str, list[Placed]] = {
+        member.id.namespace: []
+        for group, spread in pairs
+        for member in (group.members if spread and spread.divides else filter(replicas_field, group.variants))
+    }
+    for group, spread in pairs if placed else ():
+        for member in (member for member in group.members if member.id.namespace in placed):
+            placed[member.id.namespace].append(Placed(member, group, spread))
+    return list(map(Neighbours, placed.values()))
 
 
 class Customizing:
@@ -108,10 +126,10 @@ class _Renderer:
         self._clusters, self._diagnostics = clusters, diagnostics
         placed = dict.fromkeys(member for selection in selections for member in selection.group.members)
         self._customizing = Customizing(repo, placements, selections, diagnostics)
-        self._pools = PoolPolicies(placements)
+        self.pools = PoolPolicies(placements)
         self._sizes = ScaleIndex(placed)
         self._rendered = {member: forms for item in selections for member, forms in item.group.rendered.items()}
-        diagnostics.warnings += self._pools.unmatched_warnings(placed)
+        diagnostics.warnings += self.pools.unmatched(placed, repo.settings.tenancy)
 
     def with_variants(self, selection: Selection) -> Group:
         """Return a selection's group with its variants. Errors go to the diagnostics."""
@@ -127,7 +145,7 @@ class _Renderer:
     def _division(self, selection: Selection, member: Manifest) -> ClusterSpread | None:
         """Return the spread that divides a member's replicas, or None if the member is copied whole."""
         spread, forms = selection.spread, selection.group.rendered.get(member)
-        if spread and spread.divides and replicas(member) is not None and not member.hook:
+        if spread and spread.divides and _has_replicas(member) and not member.hook:
             if not spread.is_of_policy and self._sizes.workload(member) not in selection.group.members:
                 return None  # an autoscaler that came along for another group's workload
             return spread if forms is None else spread.among(forms)
@@ -139,7 +157,7 @@ class _Renderer:
             or self._customizing.applies_to(member, selection)
             or self._division(selection, member)
             or _create_only(selection, member)
-            or self._pools.matching(self._sizes.workload(member))
+            or self.pools.matching(self._sizes.workload(member))
         )
 
     def _variants(self, selection: Selection, member: Manifest) -> dict[str, tuple[Variant, ...]]:
@@ -206,9 +224,13 @@ class _Renderer:
             causes.append(PlacementCause("it is created if it is missing, and never changed", create_only.where))
         variant = Variant(manifest, shares, tuple(causes))
         workload = self._form(self._sizes.workload(member), cluster.name) or member
-        if policies := self._pools.matching(workload):
+        if policies := self.pools.matching(workload):
             return split(variant, workload, size or self._size_on(cluster.name, manifest), policies[0])
         return (variant,)
+
+
+def _has_replicas(member: Manifest) -> bool:
+    return bool(replicas_field(member)) or member.id.group_kind == AUTOSCALER
 
 
 def _create_only(selection: Selection, member: Manifest) -> CreateOnly | None:

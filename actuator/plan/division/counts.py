@@ -1,204 +1,189 @@
-"""Warns of counts that were written for all of a workload's replicas, and are copied whole beside a share of them.
+"""Divides the counts that were written for all of a workload's replicas, once the replicas are divided.
 
-They are not divided, because that would change what runs: a Job's completions cannot even be changed without
-running it again. Counts are judged as each cluster gets them, so an override that corrects one ends its warning.
+None of these counts is in a pod template, so a new share restarts no pod. A count that an override, a Customizer or a
+chart's values set for one cluster is left as it is.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
-from pydantic import ValidationError
+from actuator.model import catalog
+from actuator.model.errors import FieldPath, dotted
+from actuator.model.group import Group, Variant
+from actuator.model.kinds.placement import PlacementCause
+from actuator.model.objects import JOB, Body, Manifest, dig, put, without
+from actuator.model.shares import KEDA_PAUSED_AT, at_least_one_each, webster
+from actuator.model.workloads import SCALED_OBJECT, read_autoscaler, replicas
+from actuator.plan.division.placed import MIN_AVAILABLE, Neighbours, Placed, pods_in
 
-from actuator.model.errors import Diagnostic, FieldPath
-from actuator.model.group import Group
-from actuator.model.objects import JOB, Manifest, dig
-from actuator.model.selectors import Selector
-from actuator.model.words import listing
-from actuator.model.workloads import SCALED_OBJECT, read_autoscaler, replicas, replicas_field
-from actuator.plan.division.pools import pod_labels
-
-_STATEFUL_SET = ("apps", "StatefulSet")
 DISRUPTION_BUDGET = ("policy", "PodDisruptionBudget")
-_COMPLETIONS = ("spec", "completions")
-_PARTITION = ("spec", "updateStrategy", "rollingUpdate", "partition")
-_FIRST_ORDINAL = ("spec", "ordinals", "start")
-_MAX_UNAVAILABLE = (
-    ("spec", "strategy", "rollingUpdate", "maxUnavailable"),
-    ("spec", "updateStrategy", "rollingUpdate", "maxUnavailable"),
+_STRATEGIES = (
+    ("spec", "strategy", "rollingUpdate"),
+    ("spec", "updateStrategy", "rollingUpdate"),  # a StatefulSet's, which cannot surge
+    ("spec", "strategy", "canary"),  # an Argo Rollout's
 )
-_OVERRIDE = "set it for each cluster with a SchedulePolicy's overrides"
+_MAX_UNAVAILABLE = ("spec", "maxUnavailable")
+_KEDA_MAXIMUM = ("spec", "maxReplicaCount")
+_KEDA_OTHERS = (("spec", "minReplicaCount"), ("spec", "fallback", "replicas"))
+
+_Variants = Mapping[str, tuple[Variant, ...]]  # by cluster
 
 
-@dataclass
-class _Copies:
-    """A manifest, and what its clusters get of it."""
+def divide_counts(
+    groups: Sequence[Group], namespaces: Iterable[Neighbours], as_running: Mapping[Manifest, Placed]
+) -> tuple[Group, ...]:
+    """Return the groups with their counts divided.
 
-    manifest: Manifest
-    group: Group
-
-    @cached_property
-    def copies(self) -> dict[str, list[Manifest]]:
-        """Return the objects on each cluster: two where it is split between node pools."""
-        return {
-            cluster: [variant.manifest for variant in self.group.render(self.manifest, cluster)]
-            for cluster in self.group.clusters
-        }
-
-    @cached_property
-    def pods(self) -> dict[str, int]:
-        """Return the replicas on each cluster that runs any."""
-        counts = {cluster: sum(replicas(copy) or 0 for copy in copies) for cluster, copies in self.copies.items()}
-        return {cluster: count for cluster, count in counts.items() if count}
-
-    @cached_property
-    def is_divided(self) -> bool:
-        """Return whether its replicas are divided among several clusters."""
-        by_cluster = self.group.variants.get(self.manifest, {})
-        return len(by_cluster) > 1 and any(
-            cluster in variant.shares for cluster, variants in by_cluster.items() for variant in variants
-        )
-
-    @property
-    def is_split(self) -> bool:
-        """Return whether it is split between node pools on any cluster."""
-        return any(len(copies) > 1 for copies in self.copies.values())
-
-    def whole(self, cluster: str) -> int:
-        """Return the replicas of which a cluster's are a share."""
-        return sum(self.pods.values()) if self.is_divided else self.pods.get(cluster, 0)
-
-    def keeping(self, path: FieldPath, clusters: Iterable[str]) -> list[str]:
-        """Return those of the clusters that get a field as it is written."""
-        written = dig(self.manifest.body, *path)
-        return [
-            name for name in clusters if any(dig(copy.body, *path) == written for copy in self.copies.get(name, ()))
-        ]
-
-    def warning(self, path: FieldPath, problem: str, remedy: str) -> Diagnostic:
-        """Return a warning about one of its fields."""
-        return self.manifest.where.diagnostic(path, f"{self.manifest.id}: {problem}", remedy)
+    `as_running` has the pending workloads that an outdated Decision still divides, as that Decision divides them.
+    """
+    changed: dict[Group, dict[Manifest, _Variants]] = defaultdict(dict)
+    for neighbours in namespaces:
+        for workload in neighbours.workloads:
+            if variants := _rolling_update(workload):
+                changed[workload.group][workload.manifest] = variants
+            for scaler in neighbours.scalers_of(workload) if workload.is_divided else ():
+                if scaler.manifest.id.group_kind == SCALED_OBJECT:
+                    running = as_running.get(workload.manifest, workload)
+                    changed[scaler.group][scaler.manifest] = _scaled_object(scaler, running)
+        for budget in neighbours.of_kinds(DISRUPTION_BUDGET):
+            selected = neighbours.selected_by(budget)
+            if any(workload.is_divided for workload in selected):
+                changed[budget.group][budget.manifest] = _budget(budget, selected, neighbours, as_running)
+    return tuple(replace(g, variants={**g.variants, **changed[g]}) if g in changed else g for g in groups)
 
 
-def count_warnings(groups: Iterable[Group]) -> Iterator[Diagnostic]:
-    """Yield a warning for each count whose meaning a division, or a split between node pools, changes."""
-    groups = list(groups)
-    affected = {member.id.namespace for group in groups for member in group.variants if replicas_field(member)}
-    by_namespace = defaultdict(list)
-    for group in groups:
-        for member in group.members:
-            if member.id.namespace in affected:
-                by_namespace[member.id.namespace].append(_Copies(member, group))
-    for neighbours in by_namespace.values():
-        yield from _in_namespace(neighbours)
+def _with_body(variant: Variant, body: Body, placed: Placed, path: FieldPath, what: str) -> Variant:
+    """Return a variant with a divided count, and with the words that explain it."""
+    manifest = variant.manifest
+    if body == manifest.body:
+        return variant
+    divided = replace(manifest, body=body, with_whole_counts=manifest.with_whole_counts or manifest)
+    cause = PlacementCause(f"{dotted(path)} is divided with the replicas: {what}", placed.manifest.where, path)
+    return replace(variant, manifest=divided, causes=(*variant.causes, cause))
 
 
-def _in_namespace(neighbours: list[_Copies]) -> Iterator[Diagnostic]:
-    workloads = [item for item in neighbours if replicas_field(item.manifest)]
-    for workload in workloads:
-        if workload.manifest in workload.group.variants:
-            yield from _completions(workload)
-            yield from _ordinals(workload)
-            yield from _rolling_update(workload)
-    for item in neighbours:
-        if item.manifest.id.group_kind == DISRUPTION_BUDGET:
-            yield from _disruption_budget(item, workloads)
-        elif item.manifest.id.group_kind == SCALED_OBJECT:
-            yield from _scaled_object(item, workloads)
+def _with_count(variant: Variant, placed: Placed, path: FieldPath, count: int) -> Variant:
+    return _with_body(variant, put(variant.manifest.body, path, count), placed, path, f"its share is {count}")
 
 
-def _count(manifest: Manifest, path: FieldPath) -> int:
-    """Return a whole number, or zero for an absent field or a percentage, which scales by itself."""
-    value = dig(manifest.body, *path)
-    return value if type(value) is int else 0
+# Rolling updates
 
 
-def _completions(job: _Copies) -> Iterator[Diagnostic]:
-    if job.manifest.id.group_kind != JOB or not job.is_divided or len(job.pods) < 2:
-        return
-    completions = _count(job.manifest, _COMPLETIONS)
-    copied_to = job.keeping(_COMPLETIONS, job.pods)
-    if dig(job.manifest.body, "spec", "completionMode") == "Indexed":
-        problem = f"its parallelism is divided, but {listing(list(job.pods))} each run the indexes from 0"
-        yield job.warning(_COMPLETIONS, problem, "place it on one cluster, or write a Job for each")
-    elif completions and len(copied_to) > 1:
-        problem = f"its parallelism is divided, but {listing(copied_to)} each run all {completions} completions"
-        remedy = f"place it on one cluster or, before it first runs, {_OVERRIDE}"
-        yield job.warning(_COMPLETIONS, problem, remedy)
-
-
-def _ordinals(workload: _Copies) -> Iterator[Diagnostic]:
-    if workload.manifest.id.group_kind != _STATEFUL_SET or not workload.is_divided:
-        return
-    partition, start = _count(workload.manifest, _PARTITION), _count(workload.manifest, _FIRST_ORDINAL)
-    copied_to = workload.keeping(_PARTITION, workload.pods)
-    # A partition at or above the total holds back every pod, divided or not.
-    if 0 < partition < sum(workload.pods.values()) and len(copied_to) > 1:
-        problem = f"its replicas are divided, but {listing(copied_to)} each hold back up to {partition} from updates"
-        yield workload.warning(_PARTITION, problem, f"{_OVERRIDE}, or use waves")
-    copied_to = workload.keeping(_FIRST_ORDINAL, workload.pods)
-    if start and len(copied_to) > 1:
-        problem = f"its replicas are divided, but {listing(copied_to)} each number theirs from {start}"
-        yield workload.warning(_FIRST_ORDINAL, problem, _OVERRIDE)
-
-
-def _rolling_update(workload: _Copies) -> Iterator[Diagnostic]:
-    for path in _MAX_UNAVAILABLE:
-        for cluster, pods in workload.pods.items():
-            copies = workload.copies[cluster]
-            # The objects of both node pools are updated at the same time.
-            stopped = sum(min(_count(copy, path), replicas(copy) or 0) for copy in copies)
-            if stopped == pods and _count(copies[0], path) < workload.whole(cluster):
-                problem = f"it is not shared out with the replicas, so an update may stop every pod on {cluster}"
-                yield workload.warning(path, problem, "write a percentage, or a lower number")
-                break
-
-
-def _disruption_budget(budget: _Copies, workloads: list[_Copies]) -> Iterator[Diagnostic]:
-    selected = _selected_by(budget.manifest, workloads)
-    blocked, unprotected = [], []
-    for cluster, copies in budget.copies.items():
-        here = [workload for workload in selected if cluster in workload.pods]
-        pods = sum(workload.pods[cluster] for workload in here)
-        whole = sum(workload.whole(cluster) for workload in here)
-        if not copies or pods == whole:
+def _rolling_update(workload: Placed) -> _Variants:
+    """Return a workload's variants with maxUnavailable and maxSurge divided, or nothing if it has no such number."""
+    written = [
+        path for path in _STRATEGIES for name in ("maxUnavailable", "maxSurge") if workload.number((*path, name))
+    ]
+    if not written or workload.manifest not in workload.group.variants:
+        return {}
+    strategy, variants = written[0], {name: list(found) for name, found in workload.variants.items()}
+    # All parts are updated at the same time: those on other clusters, and those in the other node pool.
+    for clusters in [list(variants)] if workload.is_divided else [[name] for name in variants]:
+        parts = {f"{name}/{n}": (name, n) for name in clusters for n in range(len(variants[name]))}
+        pods = {key: replicas(variants[name][n].manifest) or 0 for key, (name, n) in parts.items()}
+        if len(parts) < 2 or not any(pods.values()):
             continue
-        if _count(copies[0], ("spec", "minAvailable")) >= pods:
-            blocked.append(cluster)
-        # One is the least that lets a node be drained.
-        if max(pods, 2) <= _count(copies[0], ("spec", "maxUnavailable")) < whole:
-            unprotected.append(cluster)
-    if blocked:
-        problem = f"it is not divided with the replicas, so no pod can be evicted on {listing(blocked)}"
-        yield budget.warning(("spec", "minAvailable"), problem, f"use maxUnavailable: 1, or {_OVERRIDE}")
-    if unprotected:
-        problem = f"it is not divided with the replicas, so every pod can be evicted at once on {listing(unprotected)}"
-        yield budget.warning(("spec", "maxUnavailable"), problem, f"write a percentage, or {_OVERRIDE}")
+        for path, shares in _update_counts(workload, strategy, pods).items():
+            for key, share in shares.items():
+                name, n = parts[key]
+                # With its own maxSurge, which may be zero, a cluster needs the maxUnavailable that goes with that.
+                if not any(workload.is_set_for(name, (*strategy, field)) for field in ("maxUnavailable", "maxSurge")):
+                    variants[name][n] = _with_count(variants[name][n], workload, path, share)
+    return {name: tuple(found) for name, found in variants.items()}
 
 
-def _selected_by(budget: Manifest, workloads: list[_Copies]) -> list[_Copies]:
-    try:
-        selector = Selector.model_validate(dig(budget.body, "spec", "selector"))
-    except ValidationError:  # an absent selector selects nothing, and the API server refuses a faulty one
-        return []
-    return [item for item in workloads if selector.matches(pod_labels(item.manifest.id.kind, item.manifest.body))]
+def _update_counts(workload: Placed, strategy: FieldPath, pods: dict[str, int]) -> dict[FieldPath, dict[str, int]]:
+    """Return each part's counts, by field. Every part must be able to stop a pod or to add one, or it never updates."""
+    unavailable, surge, seed = (*strategy, "maxUnavailable"), (*strategy, "maxSurge"), str(workload.manifest.id)
+    counts = {surge: at_least_one_each(workload.number(surge), pods, seed)} if workload.number(surge) else {}
+    if not (most := workload.number(unavailable)):
+        return counts
+    counts[unavailable] = at_least_one_each(most, pods, seed)
+    running = sum(map(bool, pods.values()))
+    if most >= running or "updateStrategy" in strategy:
+        return counts
+    # There is not one for each part, so the others add a pod first. Under maxSurge: 0 there may be no room for that.
+    if dig(workload.manifest.body, *surge) not in (0, "0%"):
+        counts[unavailable] = webster(most, pods, seed)
+    elif running == sum(pods.values()):  # one for each part would be every pod
+        counts[unavailable] = webster(most, pods, seed)
+        counts[surge] = {key: 1 for key, share in counts[unavailable].items() if not share}
+    return counts
 
 
-def _scaled_object(scaler: _Copies, workloads: list[_Copies]) -> Iterator[Diagnostic]:
-    target = read_autoscaler(scaler.manifest.id, scaler.manifest.body).target
-    for workload in (item for item in workloads if item.manifest.id == target):
-        # Clusters with a share of zero count too, since KEDA wakes a workload from there.
-        clusters = [name for name in workload.copies if name in scaler.copies]
-        if clusters and workload.is_split:
-            problem = f"{target} is split between node pools under two other names, so nothing is scaled"
-            remedy = "use a HorizontalPodAutoscaler, or leave the workload out of the PlacementPolicy"
-            yield scaler.warning(("spec", "scaleTargetRef", "name"), problem, remedy)
-        elif workload.is_divided:
-            # A divided HorizontalPodAutoscaler also keeps one replica on each cluster.
-            for field, harmless in (("minReplicaCount", 1), ("maxReplicaCount", 0)):
-                path = ("spec", field)
-                count, copied_to = _count(scaler.manifest, path), scaler.keeping(path, clusters)
-                if count > harmless and len(copied_to) > 1:
-                    problem = f"{target} is divided, but {listing(copied_to)} each get all {count}"
-                    yield scaler.warning(path, problem, _OVERRIDE)
+# Disruption budgets
+
+
+def _budget(
+    budget: Placed, selected: list[Placed], neighbours: Neighbours, as_running: Mapping[Manifest, Placed]
+) -> _Variants:
+    """Return the variants of a disruption budget that selects a divided workload."""
+    if budget.group.pending:
+        return {}  # it stays as it runs, as the replicas do
+    pods: dict[str, int] = defaultdict(int)
+    for workload in (as_running.get(item.manifest, item) for item in selected if item.is_divided):
+        for name, count in workload.pods.items():
+            pods[name] += count
+    written = MIN_AVAILABLE if dig(budget.manifest.body, *MIN_AVAILABLE) is not None else _MAX_UNAVAILABLE
+    field, shares = _budget_shares(budget, selected, neighbours, pods if any(pods.values()) else {"": 1})
+    variants = dict(budget.variants)
+    for name in variants if shares else ():
+        is_own = budget.is_set_for(name, MIN_AVAILABLE) or budget.is_set_for(name, _MAX_UNAVAILABLE)
+        if variants[name] and not is_own and (name in pods or not pods):
+            [variant], share = variants[name], shares.get(name, 1)
+            body = put(without(variant.manifest.body, *written), field, share)
+            variants[name] = (_with_body(variant, body, budget, written, f"it gets {field[-1]}: {share}"),)
+    return variants
+
+
+def _budget_shares(
+    budget: Placed, selected: list[Placed], neighbours: Neighbours, pods: Mapping[str, int]
+) -> tuple[FieldPath, Mapping[str, int]]:
+    """Return the field that clusters get, and its value on each. No values where the budget is right as it is."""
+    seed, least = str(budget.manifest.id), dig(budget.manifest.body, *MIN_AVAILABLE)
+    if least is None:
+        most = budget.number(_MAX_UNAVAILABLE)
+        return _MAX_UNAVAILABLE, at_least_one_each(most, pods, seed) if most else {}
+    is_percentage = isinstance(least, str)
+    if not least or (is_percentage and all(pods_in(least, count) < count for count in pods.values() if count)):
+        return MIN_AVAILABLE, {}
+    # A cluster keeps more pods than its share while another gains them. A share of minAvailable would let all the
+    # extra ones be evicted, so the pods that may go are divided instead. Only a built-in scale allows maxUnavailable.
+    kinds = {item.manifest.id.group_kind for item in selected}
+    has_scale = not any(kind == JOB or catalog.is_custom(kind) for kind in kinds)
+    allowed = neighbours.evictions_allowed(budget, selected)
+    if allowed > 0 and has_scale:
+        return _MAX_UNAVAILABLE, at_least_one_each(allowed, pods, seed)
+    if is_percentage or (allowed <= 0 and not any(map(neighbours.scalers_of, selected))):
+        return MIN_AVAILABLE, {}  # no pod may be evicted, divided or not
+    return MIN_AVAILABLE, webster(budget.number(MIN_AVAILABLE), pods, seed)
+
+
+# KEDA
+
+
+def _scaled_object(scaler: Placed, workload: Placed) -> _Variants:
+    """Return the variants of a divided workload's ScaledObject, whose bounds are shared as the replicas are."""
+    if scaler.group.pending:
+        return {}  # it stays as it runs, as the replicas do
+    if not (workload.spread and workload.variants):
+        return scaler.variants
+    spread, seed = workload.spread.among(workload.variants), str(workload.manifest.id)
+    most = spread.divide(max(read_autoscaler(scaler.manifest.id, scaler.manifest.body).max_replicas, 0), seed)
+    others = {path: spread.divide(scaler.number(path), seed) for path in _KEDA_OTHERS if scaler.number(path)}
+    variants = dict(scaler.variants)
+    for name in most.keys() & {name for name, found in variants.items() if found}:
+        [variant] = variants[name]
+        # KEDA refuses a minimum above the maximum, so a cluster's own bound keeps the other as it is too.
+        if any(scaler.is_set_for(name, path) for path in (_KEDA_MAXIMUM, _KEDA_OTHERS[0])):
+            continue
+        variant = _with_count(variant, scaler, _KEDA_MAXIMUM, max(most[name], 1))
+        for path, shares in others.items():
+            if not scaler.is_set_for(name, path):
+                variant = _with_count(variant, scaler, path, max(shares[name], 1))
+        if not most[name]:  # no autoscaler can have a maximum of zero
+            paused = put(variant.manifest.body, KEDA_PAUSED_AT, "0")
+            variant = _with_body(variant, paused, scaler, _KEDA_MAXIMUM, "it is paused, having no share")
+        variants[name] = (replace(variant, shares=most),)
+    return variants

@@ -1,7 +1,7 @@
 """Splits between node pools: one workload becomes two, with opposite node affinity."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,12 +11,13 @@ from actuator.model.group import PoolShare, Variant
 from actuator.model.kinds.placement import Placement, PlacementCause, PoolRule
 from actuator.model.objects import AUTOSCALER, Body, Manifest, ObjectId, dig_map, dig_maps, put, without
 from actuator.model.pod_constraints import PREFERRED, REQUIRED
-from actuator.model.tenants import PLATFORM
+from actuator.model.tenants import PLATFORM, Tenancy
+from actuator.model.words import is_slip
 from actuator.model.workloads import scale_target
 from actuator.plan.division.sizes import Scale, resized
 
 _MATCHING, _OTHER = "matching", "other"
-_SPLITTABLE = (("apps", "Deployment"), ("apps", "ReplicaSet"))
+SPLITTABLE = (("apps", "Deployment"), ("apps", "ReplicaSet"))
 _OPPOSITE = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
 _REQUIRED_TERMS = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 _PREFERRED_TERMS = ("affinity", "nodeAffinity", PREFERRED)
@@ -47,13 +48,23 @@ class PoolPolicies:
         policies = [policy for policy in policies if policy.placement.tenant in (PLATFORM, workload.tenant)]
         return [policy for policy in policies if policy.rule.pod_selector.matches(labels)]
 
-    def unmatched_warnings(self, placed: Iterable[Manifest]) -> Iterator[Diagnostic]:
-        """Yield a warning for each policy that matches none of the placed objects."""
+    def unmatched(self, placed: Collection[Manifest], tenancy: Tenancy) -> Iterator[Diagnostic]:
+        """Yield a warning for each policy that matches none of the placed objects.
+
+        It is a refusal where the policy may be meant for a workload, which would then run on any node.
+        """
         used = {policy.placement for manifest in placed for policy in self.matching(manifest)}
-        for placement, rule in self.all:
-            if placement not in used:
-                problem = f"it matches no pod template in namespace {rule.namespace}"
-                yield placement.where.diagnostic(rule.pod_selector_path, problem, "check its labels and namespace")
+        for placement, rule in (policy for policy in self.all if policy.placement not in used):
+            may_be_meant = any(
+                (item.id.group_kind in catalog.WORKLOADS and item.id.namespace == rule.namespace)
+                or is_slip(rule.namespace, item.id.namespace)
+                for item in placed
+                if item.tenant == placement.tenant  # so that no tenant's commit can refuse the platform's policy
+            )
+            is_refused = may_be_meant and tenancy.of_namespace(rule.namespace) == placement.tenant
+            report = placement.where.refusal if is_refused else placement.where.diagnostic
+            problem = f"it matches no pod template in namespace {rule.namespace}"
+            yield report(rule.pod_selector_path, problem, "correct its labels or namespace, or remove the policy")
 
 
 def _precedence(policy: PoolPolicy) -> tuple[int, bool, str]:
@@ -68,7 +79,7 @@ def pod_labels(kind: str, body: Body) -> Body:
 def split(variant: Variant, workload: Manifest, size: Scale | None, policy: PoolPolicy) -> tuple[Variant, ...]:
     """Return a workload, or the autoscaler of one, as the objects that its node pools get. Raises InvalidRepo."""
     manifest, target = variant.manifest, policy.rule
-    if size is None or workload.id.group_kind not in _SPLITTABLE:
+    if size is None or workload.id.group_kind not in SPLITTABLE:
         return (variant,) if manifest.id.group_kind == AUTOSCALER else (_whole(variant, size, policy),)
     sizes = {_MATCHING: size.map(target.on_matching_nodes), _OTHER: size.map(lambda n: n - target.on_matching_nodes(n))}
     pools = {pool: PoolShare(_id_in_pool(manifest.id, pool), part.count(manifest)) for pool, part in sizes.items()}
