@@ -200,14 +200,14 @@ class HistoryWalk:
         self._may_skip = False
         self.plans_made += 1
         try:
-            plan = self._snapshots.plan(commit.sha)
+            plan = self._snapshots.past_plan(commit.sha)
         except InvalidRepo as error:
             return [Event(commit, f"invalid, so it ordered nothing: {error.errors[0]}")]
         except UsageError as error:  # the folder is missing, which is no news until it has existed
             return [Event(commit, f"invalid, so it ordered nothing: {error}")] if self._plan else []
         plan = _with_frozen_groups(plan, self._plan)
         placed = _placed_by(plan, self._placed)
-        events = self._freezes(commit, plan)
+        events = self._refusals(commit, plan) + self._freezes(commit, plan)
         events += self._changes(commit, plan, placed)
         if self._with_releases:
             events += [_release_event(commit, release) for release in releases(self._plan, plan)]
@@ -221,6 +221,13 @@ class HistoryWalk:
         self._plan, self._placed, self._may_skip = plan, placed, not plan.frozen_tenants
         self._files_with_variants = files_with_variants(plan)
         return events
+
+    def _refusals(self, commit: Commit, plan: Plan) -> list[Event]:
+        """Return an event if a commit is the first with a refusal. Git cannot tell which release was to deploy it."""
+        refusal = next((warning for warning in plan.warnings if warning.refuses), None)
+        if refusal is None or (self._plan and any(warning.refuses for warning in self._plan.warnings)):
+            return []
+        return [Event(commit, f"refused until this is mended, unless an earlier release deployed it: {refusal}")]
 
     def _freezes(self, commit: Commit, plan: Plan) -> list[Event]:
         """Return an event for each tenant that a commit freezes."""
@@ -240,6 +247,8 @@ class HistoryWalk:
             if edits is None or after.shown(path) in self._files_with_variants:
                 return False
             for old, new in edits:
+                if any(warning.refuses for warning in (*old.diagnostics.warnings, *new.diagnostics.warnings)):
+                    return False
                 if new.diagnostics.errors or old.placement_objects or new.placement_objects:
                     return False
                 if not _have_same_placement_inputs(old, new) or (self._with_releases and _images(old) != _images(new)):

@@ -19,7 +19,7 @@ def read_plan(snapshots: Snapshots, rev: str | None, at: str | None = None) -> t
     if at is None:
         return commit, snapshots.plan(commit).complete()
     then = snapshots.commit_at(commit or checkout.head(), parse_date(at))
-    commit, plan = snapshots.last_valid(then)
+    commit, plan = snapshots.last_valid(then, past=True)
     note(f"As of commit {commit[:8]}" + (f", since {then[:8]} is invalid." if commit != then else "."))
     show_frozen_tenants(plan)
     return commit, plan

@@ -10,6 +10,7 @@ from pydantic import model_validator
 from actuator.model.errors import InvalidValue
 from actuator.model.objects import Labels
 from actuator.model.spec import Spec
+from actuator.model.words import is_slip
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -111,6 +112,21 @@ class LabelIndex(Generic[Key]):
         found = set.intersection(*sorted(required, key=len)) if required else set(self._labels)
         for requirement in others:
             found = {key for key in found if requirement.matches(self._labels[key])}
+        return found
+
+    def nearly(self, selector: Selector) -> set[Key]:
+        """Return the items that a selector would match but for one slip in a label's key or value."""
+        found: set[Key] = set()
+        requirements = selector.requirements
+        for wanted in (item for item in requirements if item.operator == "In"):
+            others = Selector(match_expressions=tuple(item for item in requirements if item is not wanted))
+            near = (
+                having
+                for (key, value), having in self._having.items()
+                if (key == wanted.key and any(is_slip(written, value) for written in wanted.values))
+                or (value in wanted.values and is_slip(wanted.key, key))
+            )
+            found |= set[Key]().union(*near) & self.select(others)
         return found
 
     def meeting(self, requirement: Requirement) -> set[Key]:

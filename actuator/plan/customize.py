@@ -3,14 +3,14 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 from actuator.model import well_known
 from actuator.model.cluster import Cluster
 from actuator.model.errors import Diagnostics, FieldPath, InvalidRepo, Position, dotted
-from actuator.model.kinds import Customizer, Location
+from actuator.model.kinds import Customizer, Location, Settings
 from actuator.model.kinds.placement import OverrideRule, Placement, PlacementCause, SpreadRule
 from actuator.model.objects import Body, Labels, Manifest, dig
 from actuator.model.tenants import describe
@@ -145,7 +145,12 @@ class Overrides:
     """One Placement's overrides, matched to the manifests that they name."""
 
     def __init__(
-        self, placement: Placement, spread: SpreadRule, manifests: Iterable[Manifest], diagnostics: Diagnostics
+        self,
+        placement: Placement,
+        spread: SpreadRule,
+        manifests: Collection[Manifest],
+        settings: Settings,
+        diagnostics: Diagnostics,
     ) -> None:
         self._where, self._key = placement.where, spread.topology_key
         self._rules: dict[Manifest, dict[str, list[OverrideRule]]] = {}
@@ -153,8 +158,12 @@ class Overrides:
         for manifest in within_reach(placement, set(manifests)):
             by_name[manifest.id.group_kind, manifest.id.name].append(manifest)
         for rule in spread.overrides:
-            if self._is_allowed(rule, diagnostics):
-                self._match(rule, by_name[rule.group_kind, rule.name], diagnostics)
+            if self._is_allowed(rule, diagnostics) and not self._match(rule, by_name[rule.group_kind, rule.name]):
+                # The object that was meant would be sent without its override.
+                is_refused = manifests and not _may_be_for_a_tenant(rule, placement, settings)
+                problem = f"this policy places no {rule.group_kind[1]} {rule.name}"
+                remedy = "correct its kind, apiVersion, name or namespace, or remove it if the object is gone"
+                (diagnostics.refuse if is_refused else diagnostics.warn)(self._where, rule.path, problem, remedy)
 
     def _is_allowed(self, rule: OverrideRule, diagnostics: Diagnostics) -> bool:
         before = len(diagnostics.errors)
@@ -167,13 +176,11 @@ class Overrides:
                 diagnostics.error(self._where, field.target_path, str(error), "write it like spec.containers[0].image")
         return len(diagnostics.errors) == before
 
-    def _match(self, rule: OverrideRule, named: list[Manifest], diagnostics: Diagnostics) -> None:
+    def _match(self, rule: OverrideRule, named: list[Manifest]) -> bool:
         found = [m for m in named if not m.id.namespace or rule.namespace in ("", m.id.namespace)]
         for manifest in found:
             self._rules.setdefault(manifest, {}).setdefault(rule.topology_value, []).append(rule)
-        if not found:
-            problem = f"this policy places no {rule.group_kind[1]} {rule.name}"
-            diagnostics.warn(self._where, rule.path, problem, "check its kind, apiVersion, name and namespace")
+        return bool(found)
 
     def applies_to(self, member: Manifest) -> bool:
         """Return whether any override names this manifest."""
@@ -189,6 +196,13 @@ class Overrides:
                 manifest = edited
                 causes.append(PlacementCause(f"an override sets {field.target}", self._where, field.path, field.target))
         return manifest
+
+
+def _may_be_for_a_tenant(rule: OverrideRule, placement: Placement, settings: Settings) -> bool:
+    """Return whether the platform's override may name a tenant's object, whose removal must not stop everyone."""
+    if placement.tenant or not settings.tenants:
+        return False
+    return not rule.namespace or bool(settings.tenancy.of_namespace(rule.namespace))
 
 
 def _set_field(

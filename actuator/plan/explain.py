@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from actuator.model.cluster import Cluster
 from actuator.model.group import Group
-from actuator.model.helm import release_app
+from actuator.model.helm import is_rendered, release_app
 from actuator.model.kinds.dialects import DIALECTS
 from actuator.model.kinds.placement import ObjectRule, Placement, PlacementCause
 from actuator.model.objects import Manifest
@@ -36,6 +36,9 @@ class Causes:
             PlacementCause(f"{release.id} renders it, and is what is placed", release.where) for release in releases
         ]
         causes += self._of_objects(group, [*members, *releases])
+        for hook in (member for member in members if member.hook and not is_rendered(member)):
+            if any(not member.hook for member in group.main_members):
+                causes.append(PlacementCause(f"{hook.id} travels with what it guards", hook.where))
         for cluster in clusters:
             causes += self._of_cluster(group, cluster)
         causes += explain_decision(group)

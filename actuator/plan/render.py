@@ -27,6 +27,7 @@ from actuator.plan.division.pools import PoolPolicies, split
 from actuator.plan.division.sizes import Scale, ScaleIndex, resized
 from actuator.plan.division.spread import ClusterSpread
 from actuator.plan.flux import SOURCE_GROUP
+from actuator.plan.releases import release_refusals
 from actuator.plan.selection import CreateOnly, Selection
 
 
@@ -50,6 +51,7 @@ def render_variants(
             as_running |= {member: Placed(member, running, selection.spread) for member in running.variants}
     if diagnostics.errors:
         return tuple(groups)
+    diagnostics.warnings += release_refusals(groups, repo.settings)
     # For all groups at once, because a count in one group can depend on the replicas in another.
     namespaces = _where_replicas_are_divided(groups, selections)
     for neighbours in namespaces:
@@ -87,7 +89,8 @@ class Customizing:
             if group.releases or any(member.is_release for member in group.members):
                 manifests |= dict.fromkeys(sources)  # which are not placed, but hold a chart's version
         self._overrides = {
-            item: Overrides(item, rule, manifests_of[item], diagnostics) for item, rule in spreads.items()
+            item: Overrides(item, rule, manifests_of[item], repo.settings, diagnostics)
+            for item, rule in spreads.items()
         }
 
     def _overrides_of(self, selection: Selection) -> Overrides | None:

@@ -198,7 +198,7 @@ def test_a_faulty_release_is_an_error_at_its_line(repo, spec, expected):
 def test_only_fields_that_a_user_would_miss_are_warned_of(repo):
     moot = {"interval": "5m", "driftDetection": {"mode": "enabled"}, "install": {"remediation": {"retries": 3}}}
     start(repo, release=release(**moot)).run("validate", "--strict")
-    assert "spec.serviceAccountName" in repo.write(release=release(serviceAccountName="deployer")).warnings()
+    assert "spec.upgrade.force" in repo.write(release=release(upgrade={"force": True})).warnings()
 
 
 @pytest.mark.usefixtures("kubectl")

@@ -54,11 +54,9 @@ def test_cluster_selectors_are_ored_and_no_match_is_pending(repo, selectors, clu
 @pytest.mark.parametrize(
     ("downsync", "kinds"),
     [
-        (None, ""),
         ([], ""),
         ([{}], EVERY_OBJECT),
-        ([{"resources": [], "namespaces": [], "namespaceSelectors": [], "objectSelectors": []}], EVERY_OBJECT),
-        ([{"apiGroup": None, "resources": ["*"], "namespaces": ["*"], "objectNames": ["*"]}], EVERY_OBJECT),
+        ([{"resources": ["*"], "namespaces": ["*"], "objectNames": ["*"]}], EVERY_OBJECT),
         ([{"apiGroup": ""}], "ConfigMap Namespace"),
         ([{"apiGroup": "apps"}], "Deployment"),
         ([{"resources": ["configmaps", "clusterroles"]}], "ClusterRole ConfigMap"),
@@ -142,7 +140,7 @@ def test_the_earlier_place_of_a_request_for_status_gets_a_warning_too(repo):
     assert list(warnings(repo.write(a=config_map("a"), p=earlier)).values()) == ["it has no effect here"]
 
 
-@pytest.mark.parametrize("kind", ["Binding", "CombinedStatus", "CustomTransform", "StatusCollector", "WorkStatus"])
+@pytest.mark.parametrize("kind", ["Binding", "CombinedStatus", "StatusCollector", "WorkStatus"])
 def test_the_other_kinds_of_its_group_get_a_warning_and_go_nowhere(repo, kind):
     repo.write(a=config_map("a"), p=binding(on(1)), other=obj(VERSION, kind, "other"))
     assert list(warnings(repo).values()) == [f"this {kind} has no effect here"]

@@ -174,7 +174,7 @@ def contents(value):
     if isinstance(value, Position):
         return str(value), str(value.at("metadata", "name")), value is IMPLICIT
     if is_dataclass(value):
-        return [contents(getattr(value, field.name)) for field in fields(value)]
+        return [contents(getattr(value, field.name)) for field in fields(value) if field.compare]
     if isinstance(value, Mapping):
         return contents(list(value.items()))
     if isinstance(value, list | tuple):

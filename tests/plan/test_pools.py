@@ -2,6 +2,7 @@
 
 import pytest
 
+from actuator.model.objects import without
 from tests.plan.diagnostics import errors
 from tests.support.files import autoscaler, deployment, divide, edge, pools
 
@@ -50,7 +51,8 @@ def test_the_halves_have_disjoint_selectors_and_keep_the_affinity_they_had(repo)
 
 
 def test_best_effort_is_the_default_and_only_prefers(repo):
-    _, other = halves(repo.write(a=[deployment("a"), pools("a", mode=None)], edge=edge("a", 1)))
+    policy = without(pools("a"), "spec", "enforcementMode")
+    _, other = halves(repo.write(a=[deployment("a"), policy], edge=edge("a", 1)))
     preferred = [{"weight": 100, "preference": {"matchExpressions": [NOT_WANT]}}]
     assert affinity(other) == {"preferredDuringSchedulingIgnoredDuringExecution": preferred}
 

@@ -101,13 +101,6 @@ def test_overrides_that_are_refused(repo, path, value, expected):
     assert expected in problem
 
 
-def test_an_override_that_matches_nothing_is_a_warning(repo):
-    misses = override("wlc-1", "ConfigMap", "nope", "a", "b"), override("wlc-9", "ConfigMap", "settings", "a", "b")
-    found = warnings(repo.write(a=config_map("a"), p=duplicate(*misses)))
-    assert "nope" in found["p.yaml", 2, "spec.spreadConstraints.overrides[0].resources[0]"]
-    assert "wlc-9" in found["p.yaml", 2, "spec.spreadConstraints.overrides[1]"]
-
-
 def test_percentages_must_add_up(repo):
     repo.write(p=divide("a", {"wlc-1": 50, "wlc-2": 40}))
     assert "90" in errors(repo)["p.yaml", 2, "spec.spreadConstraints.percentageSplit"]

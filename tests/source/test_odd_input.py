@@ -7,7 +7,7 @@ import pytest
 
 from actuator.model.demand import pod_sets
 from actuator.model.errors import Failure, InvalidRepo, InvalidValue, Position
-from actuator.model.objects import Manifest, ObjectId, api_group_of
+from actuator.model.objects import Manifest, ObjectId, api_group_of, put
 from actuator.model.workloads import is_stateful, is_workload
 from actuator.plan.paths import BadPath, set_path
 from actuator.snapshot import Snapshots
@@ -197,8 +197,11 @@ def container(**fields):
         (custom("grafana.integreatly.org/v1beta1", "GrafanaDashboard", json='{"a":"${A}"}'), None),
     ],
 )
-def test_a_variable_with_no_value_is_a_warning_outside_code(repo, body, field):
-    assert [found for _, _, found in warnings(repo.write(app=body, edge=edge("a", 1)))] == ([field] if field else [])
+def test_a_variable_with_no_value_is_refused_outside_code(repo, body, field):
+    if field:
+        assert [found for _, _, found in errors(repo.write(app=body, edge=edge("a", 1)))] == [field]
+        body = put(body, ("metadata", "annotations"), {"kustomize.toolkit.fluxcd.io/substitute": "disabled"})
+    assert not warnings(repo.write(app=body, edge=edge("a", 1)))
 
 
 LIMITS = {"resources": {"limits": {"memory": "?*"}}}

@@ -49,7 +49,7 @@ def test_one_path_serves_two_sources_with_their_own_variables_and_metadata(repo)
             ]
         },
         fleet=[*fleet(1), everything(1)],
-        app=[deployment("shop", "${APP}", replicas="${COUNT:=1}", image="web${TAG}")],
+        app=[deployment("shop", "${APP}", replicas="${COUNT:=1}", image="web${TAG:=}")],
         script=[script],
     )
     rendered = repo.rendered("wlc-1")
@@ -58,7 +58,7 @@ def test_one_path_serves_two_sources_with_their_own_variables_and_metadata(repo)
     assert found["b"]["metadata"]["annotations"] == {"team": "b"}
     assert found["b"]["spec"]["template"]["metadata"] == {"labels": {"app": "b"}}
     assert found["script"]["data"] == {"run": "${APP} $$"}
-    assert [warning["file"] for warning in repo.run("validate", "-o", "json").json["warnings"]] == ["app.yaml"] * 2
+    assert "${TAG} has no value" in repo.write(app=deployment("shop", "${APP}", image="web${TAG}")).errors()
 
 
 def test_each_cluster_gets_the_namespace_that_was_placed_there(repo):

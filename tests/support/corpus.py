@@ -21,5 +21,7 @@ def nova(repo, corpus, files, example="try-nova"):
     for pattern, namespace in files.items():
         for file in sorted((corpus / example / "examples").glob(pattern)):
             repo.copy(file, into=file.parent.name)
-            sources.append({"path": f"{file.parent.name}/{file.name}", "namespace": namespace})
+            sources.append(
+                {"path": f"{file.parent.name}/{file.name}"} | ({"namespace": namespace} if namespace else {})
+            )
     return repo.write(actuator={"sources": sources, "vars": NOVA_VARS})

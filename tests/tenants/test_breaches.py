@@ -283,7 +283,6 @@ WIDE = {
     "a higher priority": policy(
         "shop", "shop-x", {"actuator.dev/priority": "99"}, namespaceSelector={}, spreadConstraints=SPREAD
     ),
-    "an override with no namespace": overriding("Deployment", "proxy", "spec.paused", True, "apps/v1"),
     "node pools beside the platform's workload": pools("shop"),
 }
 
@@ -296,6 +295,11 @@ def test_a_wide_selector_reaches_only_its_own(teams, name):
     assert {item for item in of_others(plan) - expected if item[1].kind != "Namespace"} == set()
     assert expected <= of_others(plan)
     assert plan.render("wlc-3") == []
+
+
+def test_an_override_with_no_namespace_does_not_find_the_platforms_object(teams):
+    plan = plan_of(write(teams, {X: overriding("Deployment", "proxy", "spec.paused", True, "apps/v1")}))
+    assert [error.problem for error in plan.frozen_tenants["shop"].errors] == ["this policy places no Deployment proxy"]
 
 
 def test_a_release_may_name_a_source_of_the_platform_which_is_still_sent(teams):

@@ -37,7 +37,7 @@ ROLE = obj(f"{RBAC}/v1", "ClusterRole", "viewer", rules=[])
 def state(shop=(WEB,), pay=(LEDGER,), on=(1,), platform=(), clusters=None, tenants=("shop", "pay"), **of_shop):
     """The arguments of World.commit."""
     written = settings(**of_shop)
-    sources = [{"path": f"{name}.yaml", "tenant": name if name in tenants else ""} for name in ("shop", "pay")]
+    sources = [{"path": f"{name}.yaml"} | ({"tenant": name} if name in tenants else {}) for name in ("shop", "pay")]
     written |= {"sources": ["all.yaml", *sources], "tenants": {name: written["tenants"][name] for name in tenants}}
     of_shop_files = ("shop.yaml", [edge("shop", *on, name="shop"), *shop])
     return (

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 
 from actuator.model.errors import Diagnostics, Position
-from actuator.model.kinds.placement import Placement
+from actuator.model.kinds.placement import Placement, SpreadRule
 from actuator.model.shares import webster
 from actuator.model.words import listing
 from actuator.plan.clusters import ClusterIndex
@@ -58,8 +58,27 @@ def spread_of(
     for name in sorted(selected - unlabelled):
         clusters_by_value[clusters.by_name[name].labels.get(key, "")].append(name)
     weights = {value: rule.percentages.get(value, 0) if rule.percentages else 1 for value in clusters_by_value}
-    known = {*clusters_by_value, *(clusters.by_name[name].labels.get(key) for name in clusters.draining)}
-    for path, value in rule.values.items():
-        if value not in known:
-            diagnostics.warn(placement.where, path, f"no selected cluster has {key}={value}", "correct or remove it")
+    _check_values(placement.where, rule, selected, clusters, diagnostics)
     return ClusterSpread(placement.where, rule.divides, clusters_by_value, weights, is_of_policy=bool(placement.policy))
+
+
+def _check_values(
+    where: Position, rule: SpreadRule, selected: set[str], clusters: ClusterIndex, diagnostics: Diagnostics
+) -> None:
+    """Report each topology value that no selected cluster has.
+
+    It is refused if no cluster at all has it, and a selected one is left out of its list. That one was probably meant,
+    and would lose its share or its overrides.
+    """
+    key = rule.topology_key
+    value_of = {name: cluster.labels.get(key) for name, cluster in clusters.by_name.items()} if rule.values else {}
+    known = {value_of.get(name) for name in (*selected, *clusters.draining)}
+    for path, value in ((path, value) for path, value in rule.values.items() if value not in known):
+        listed = {other for place, other in rule.values.items() if place[:-1] == path[:-1]}
+        left_out = sorted(name for name in selected if value_of[name] not in listed)
+        problem = f"no selected cluster has {key}={value}"
+        if left_out and value not in value_of.values():
+            remedy = "correct it or the cluster's label, or remove it if its cluster is gone"
+            diagnostics.refuse(where, path, f"{problem}, and nothing here is for {listing(left_out)}", remedy)
+        else:
+            diagnostics.warn(where, path, problem, "correct or remove it")

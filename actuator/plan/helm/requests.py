@@ -23,13 +23,20 @@ _REFUSED: dict[FieldPath, tuple[str, str]] = {
     ("kubeConfig",): ("placements choose the cluster", "remove it, or set helm: send on this source"),
     ("suspend",): ("a release cannot be suspended", f"remove it, and annotate its live objects {well_known.PAUSED}"),
 }
-_NOT_HONOURED: dict[FieldPath, tuple[str, str]] = {
-    ("serviceAccountName",): ("objects are applied with the reconciler's own rights", "remove it, or set helm: send"),
-    ("healthCheckExprs",): ("these are not evaluated", "move them under health in actuator.yaml"),
-    ("driftDetection", "ignore"): ("these fields are kept as in git", "move them under ignore in actuator.yaml"),
-    ("test", "enable"): ("a chart's tests are never run", "remove it"),
-    ("upgrade", "preserveValues"): ("values come from this commit alone", "write them all out, and remove it"),
-    ("upgrade", "force"): ("objects are patched, not replaced", f"remove it, and see {well_known.RECREATE}"),
+# Guards that have no effect here. `plan/releases.py` judges serviceAccountName, which a tenant can honour.
+_GUARDS: dict[FieldPath, tuple[str, str]] = {
+    ("healthCheckExprs",): (
+        "these are not evaluated, so a release that fails them would count as healthy",
+        "move them under health in actuator.yaml",
+    ),
+    ("driftDetection", "ignore"): (
+        "these fields would be set back to what git has",
+        "move them under ignore in actuator.yaml, with paths like spec.replicas",
+    ),
+    ("upgrade", "preserveValues"): (
+        "values come from this commit alone, so those of earlier upgrades would be lost",
+        "write out all that helm get values shows, and then remove this",
+    ),
 }
 
 
@@ -93,13 +100,25 @@ def _check_fields(release: Manifest, spec: ReleaseSpec, diagnostics: Diagnostics
     if spec.target_namespace and not _NAMESPACE.fullmatch(spec.target_namespace):
         problem, remedy = f"{spec.target_namespace!r} is not valid", "use lower-case letters, digits and dashes"
         raise InvalidRepo(where.diagnostic(("spec", "targetNamespace"), problem, remedy))
-    for path, (problem, remedy) in _NOT_HONOURED.items():
+    _check_guards(release, spec, diagnostics)
+
+
+def _check_guards(release: Manifest, spec: ReleaseSpec, diagnostics: Diagnostics) -> None:
+    where = release.where
+    for path, (problem, remedy) in _GUARDS.items():
         if dig(release.body, "spec", *path):
-            diagnostics.warn(where, ("spec", *path), problem, remedy)
-    if spec.uninstall.deletion_propagation == "orphan":
+            diagnostics.refuse(where, ("spec", *path), problem, remedy)
+    if dig(spec.test, "enable") and not dig(spec.test, "ignoreFailures"):
+        problem = "a chart's tests are never run, so a release that fails them would count as healthy"
+        remedy = "make each test a post-install and post-upgrade hook, or do without them; then remove this"
+        diagnostics.refuse(where, ("spec", "test", "enable"), problem, remedy)
+    if spec.uninstall.deletion_propagation == "orphan" and release.annotations.get(well_known.PRUNE) != "false":
+        remedy = f'annotate the release {well_known.PRUNE}: "false" to keep its objects, or remove this'
         path = ("spec", "uninstall", "deletionPropagation")
-        remedy = f'annotate the release {well_known.PRUNE}: "false" to keep its objects'
-        diagnostics.warn(where, path, "pods are deleted with their workloads", remedy)
+        diagnostics.refuse(where, path, "its pods would be deleted with their workloads", remedy)
+    if spec.upgrade.force:  # a patch that the server rejects is reported, and changes nothing
+        remedy = f"remove it, and see {well_known.RECREATE}"
+        diagnostics.warn(where, ("spec", "upgrade", "force"), "objects are patched, not replaced", remedy)
 
 
 def _kustomization(kustomize: Kustomize) -> Body:

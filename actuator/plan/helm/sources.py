@@ -56,7 +56,7 @@ class ChartFinder:
 
     def _from_spec(self, holder: Manifest, spec: ChartSpec, path: FieldPath) -> ChartChoice:
         if spec.verify:
-            self._warn_unverified(holder, path)
+            self._refuse_unverified(holder, path)
         files = (spec.values_file, *spec.values_files) if spec.values_file else spec.values_files
         local = ChartChoice(spec.chart, None, files, spec.ignore_missing_values_files)
         reference = spec.source_ref
@@ -90,12 +90,14 @@ class ChartFinder:
     def _repository(self, source: Manifest) -> Repository:
         repository = self._renderer.validate(Repository, source)
         if repository.spec.verify:
-            self._warn_unverified(source, ("spec",))
+            self._refuse_unverified(source, ("spec",))
         return repository
 
-    def _warn_unverified(self, holder: Manifest, path: FieldPath) -> None:
-        remedy = "verify the chart when you vendor it, which pins its digest, and remove this"
-        self._diagnostics.warn(holder.where, (*path, "verify"), "signatures are not checked", remedy)
+    def _refuse_unverified(self, holder: Manifest, path: FieldPath) -> None:
+        remedy = "check the signature yourself for each version that you vendor, and then remove this"
+        self._diagnostics.refuse(
+            holder.where, (*path, "verify"), "the chart would be deployed with its signature unchecked", remedy
+        )
 
 
 def _id_of(reference: Reference, holder: Manifest) -> ObjectId:

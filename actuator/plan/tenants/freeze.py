@@ -14,6 +14,7 @@ from actuator.model.plan import Plan
 from actuator.model.repo import Repo
 from actuator.model.tenants import PLATFORM, FrozenTenant
 from actuator.plan.tenants.declared import declared_breaches
+from actuator.plan.tenants.delegated import delegated_breaches
 
 _Errors = dict[str, list[Diagnostic]]  # by tenant
 
@@ -28,7 +29,7 @@ def plan_with_tenants(repo: Repo, make_plan: Callable[[Repo], Plan]) -> Plan:
 
     def without_refusals(part: Repo) -> Plan:
         plan = make_plan(part)
-        raise_refusals(plan.warnings)
+        raise_refusals((*plan.warnings, *delegated_breaches(plan)))
         return plan
 
     try:

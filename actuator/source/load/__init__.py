@@ -1,12 +1,12 @@
 """Reads a tree into a Repo, parsing only the files that changed since the last time."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from actuator.model.commit import ABSENT
-from actuator.model.errors import InvalidRepo, Position
+from actuator.model.errors import Diagnostic, InvalidRepo, Position
 from actuator.model.kinds import Kind
-from actuator.model.kinds.own import Source
+from actuator.model.kinds.own import SETTINGS_FILE, Source
 from actuator.model.objects import Body, GroupKind, Manifest, defined_kind, dig
 from actuator.model.repo import Repo, repo_order
 from actuator.source import limits
@@ -14,6 +14,7 @@ from actuator.source.load.documents import Contents, Unscoped, scopes_of, sort_d
 from actuator.source.load.files import TreeFiles, WithTree
 from actuator.source.load.inputs import InputFiles, read_documents, read_settings, settings_position
 from actuator.source.load.sections import read_edited
+from actuator.source.load.slips import empty_settings, kind_meant, kind_refusal, tenants_without_sources
 from actuator.source.tree import Tree, Unreadable
 from actuator.source.yaml.parse import Document
 
@@ -93,6 +94,8 @@ class Loader:
                     return None
                 was += old.manifests
                 now += new.manifests
+        if any(kind_meant(kind, self._scopes) for kind in {manifest.group_kind for manifest in now}):
+            return None
         return list(map(self._scoped, was)), list(map(self._scoped, now))
 
     def _scoped(self, manifest: Unscoped) -> Manifest:
@@ -117,16 +120,14 @@ def _sorted(read: Callable[[], list[Document]], source: Source) -> Contents:
 def _assemble(inputs: InputFiles, parts: list[Contents], files: TreeFiles, crds: Sequence[Body]) -> Repo:
     for part in parts:
         inputs.add_errors(part.tenant, *part.diagnostics.errors)
-        for warning in part.diagnostics.warnings:
-            if warning.refuses and part.tenant:
-                inputs.add_errors(part.tenant, warning)
-            else:
-                inputs.diagnostics.warnings.append(warning)
+        _add_warnings(inputs, part.tenant, part.diagnostics.warnings)
+    inputs.diagnostics.warnings += _settings_refusals(inputs)
     unscoped = [manifest for part in parts for manifest in part.manifests]
     if len(unscoped) > limits.OBJECTS:
         where = unscoped[limits.OBJECTS].where
         raise InvalidRepo(where.diagnostic((), f"the repo has more than {limits.OBJECTS:,} objects", "split the repo"))
     scopes = scopes_of(crds)
+    _refuse_near_misses(inputs, unscoped, scopes)
     plurals = {defined_kind(crd): str(dig(crd, "spec", "names", "plural")) for crd in crds}
     manifests = [manifest.scoped(scopes.get(manifest.group_kind)) for manifest in unscoped]
     manifests.sort(key=repo_order)
@@ -143,6 +144,31 @@ def _assemble(inputs: InputFiles, parts: list[Contents], files: TreeFiles, crds:
         files,
         inputs.tenant_errors,
     )
+
+
+def _add_warnings(inputs: InputFiles, tenant: str, warnings: Iterable[Diagnostic]) -> None:
+    """Note warnings. A refusal in a tenant's files is an error of that tenant's, and stops nobody else."""
+    for warning in warnings:
+        if warning.refuses and tenant:
+            inputs.add_errors(tenant, warning)
+        else:
+            inputs.diagnostics.warnings.append(warning)
+
+
+def _settings_refusals(inputs: InputFiles) -> Iterator[Diagnostic]:
+    tree = inputs.tree
+    if SETTINGS_FILE in tree.entries(tree.root):
+        documents = read_documents(tree, tree.find(tree.root, SETTINGS_FILE)[0])
+        written, where = documents[0] if documents else (None, Position(SETTINGS_FILE))
+        yield from empty_settings(written, where)
+        yield from tenants_without_sources(inputs.settings, where)
+
+
+def _refuse_near_misses(inputs: InputFiles, manifests: Sequence[Unscoped], known: Mapping[GroupKind, bool]) -> None:
+    meant = {kind: kind_meant(kind, known) for kind in {manifest.group_kind for manifest in manifests}}
+    for manifest in manifests if any(meant.values()) else ():
+        if kind := meant[manifest.group_kind]:
+            _add_warnings(inputs, manifest.source.tenant, [kind_refusal(manifest.group_kind, kind, manifest.where)])
 
 
 def _unique(placement_objects: list[Kind], inputs: InputFiles) -> tuple[Kind, ...]:

@@ -31,7 +31,8 @@ from actuator.model.objects import (
 )
 from actuator.model.words import suggest
 from actuator.source.load.server_fields import without_server_fields
-from actuator.source.load.variables import unfilled_warnings
+from actuator.source.load.slips import annotation_slips, empty_fields
+from actuator.source.load.variables import unfilled_variables
 from actuator.source.yaml.encrypted import MOVE_TO_SECRET, sops_errors, without_idle_block
 from actuator.source.yaml.envsubst import Substitution
 from actuator.source.yaml.lists import is_list, list_items
@@ -47,6 +48,7 @@ _NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x1f\x7f]{1,253}")  # the loosest rule o
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _HUB_GROUPS = ("kcp.io", "kcp.dev", "kubestellar.io", "cluster.elotl.co")
 _HUB_KINDS = ("SinglePlacementSlice", "ScheduleGroup", "Placement", "SyncerConfig", "EdgeSyncConfig")
+_INERT_GUARDS = ("CustomTransform",)  # without it, clusters would get the fields that it removes
 _INERT_KINDS = {
     (api_group_of(version), name): remedy
     for dialect in DIALECTS
@@ -137,8 +139,8 @@ def _substituted(documents: Iterable[Document], source: Source, diagnostics: Dia
         substitution = Substitution(source.vars)
         yield substituted(document, substitution)
         for name in sorted(substitution.unset):
-            remedy = f"give it one under the vars of {source.app}, or write $${{{name}}} to keep it"
-            diagnostics.warn(document.where, (), f"${{{name}}} has no value, so it becomes empty", remedy)
+            remedy = f'give it one under the vars of {source.app}, which may be "", or write $${{{name}}} to keep it'
+            diagnostics.refuse(document.where, (), f"${{{name}}} has no value, and would become empty", remedy)
 
 
 def _add(contents: Contents, value: Any, where: Position, source: Source) -> None:
@@ -241,7 +243,8 @@ def _add_object(contents: Contents, value: Body, where: Position, source: Source
         body = {**body, "status": value.get("status")}  # a SyncTarget's records its capacity
         contents.placement_objects.append(_placement_object(kind, body, where, source, contents.diagnostics))
     elif remedy := _INERT_KINDS.get((api_group, name)):
-        contents.diagnostics.warn(where, ("kind",), f"this {name} has no effect here", remedy)
+        report = contents.diagnostics.refuse if name in _INERT_GUARDS else contents.diagnostics.warn
+        report(where, ("kind",), f"this {name} has no effect here", remedy)
     elif api_group in API_GROUPS and name not in _HUB_KINDS:
         contents.diagnostics.error(where, ("kind",), f"{api_group} has no kind {name}", suggest(name, KINDS))
     elif api_group == "kustomize.config.k8s.io":
@@ -260,8 +263,12 @@ def _add_object(contents: Contents, value: Body, where: Position, source: Source
             body = put(body, ("metadata", "annotations"), annotations)
         contents.manifests.append(Unscoped(body, where, source))
         if source.substitute == "text":  # Flux's way leaves only what was escaped
-            contents.diagnostics.warnings += unfilled_warnings(body, where)
+            contents.diagnostics.warnings += unfilled_variables(body, where)
         _check_labels_and_annotations(body, where, contents.diagnostics)
+        is_namespaced = catalog.IS_NAMESPACED.get((api_group, name), True)
+        if is_namespaced and not source.namespace and value["metadata"].get("namespace", "default") is None:
+            problem, remedy = "it is empty, which would mean default", "name one, or remove the key"
+            contents.diagnostics.refuse(where, ("metadata", "namespace"), problem, remedy)
 
 
 def _made_by_cluster(body: Body) -> bool:
@@ -280,6 +287,7 @@ def _placement_object(kind: type[Kind], body: Body, where: Position, source: Sou
     namespace = body["metadata"].get("namespace") or source.namespace or "default"
     body = put(body, ("metadata", "namespace"), namespace if kind.namespaced else "")
     item = validate(kind, {**body, "where": where}, where)
+    diagnostics.warnings += empty_fields(body, where)
     return item.of_tenant(source.tenant) if source.tenant else item
 
 
@@ -290,6 +298,7 @@ def _check_labels_and_annotations(
     allowed: Mapping[str, tuple[str, ...]] = well_known.ANNOTATIONS.get(body["kind"], well_known.MANIFEST_ANNOTATIONS)
     if kind and issubclass(kind, Policy):
         allowed = kind.own_annotations
+    diagnostics.warnings += annotation_slips(body, where)
     for key, value in dig_map(body, "metadata", "annotations").items():
         path = ("metadata", "annotations", key)
         if key.startswith("actuator.dev/") and key not in allowed:

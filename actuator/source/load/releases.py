@@ -187,10 +187,14 @@ def _checked(documents: list[Any], request: RenderRequest, diagnostics: Diagnost
         if contents.placement_objects:
             found.error(where, (), "a chart cannot decide placement", "commit it as a file")
         if any(item.group_kind == HELM_RELEASE for item in contents.manifests):
-            found.warn(where, (), "it is sent as it is, and not rendered", "commit it as a file, or set helm: send")
+            found.warn(
+                where, (), "it is sent as it is, and not rendered", "commit it as a file, unless Flux runs there"
+            )
         subject = f"its chart's {dig(value, 'kind') or 'document'} {dig(value, 'metadata', 'name') or 'without a name'}"
         diagnostics.errors += [replace(item, problem=f"in {subject}, {item.problem}") for item in found.errors]
-        diagnostics.warnings += [replace(item, problem=f"in {subject}, {item.problem}") for item in found.warnings]
+        # Refusals are for slips in files. A ${NAME} or an annotation in a chart's output is the chart's own.
+        warnings = (item for item in found.warnings if not item.refuses)
+        diagnostics.warnings += [replace(item, problem=f"in {subject}, {item.problem}") for item in warnings]
         manifests += contents.manifests
     return manifests
 

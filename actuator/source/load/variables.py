@@ -9,7 +9,7 @@ from typing import Any
 
 from actuator.model.errors import Diagnostic, FieldPath, Position
 from actuator.model.objects import Body, dig
-from actuator.source.yaml.envsubst import is_exempt
+from actuator.source.yaml.envsubst import SUBSTITUTE, is_exempt
 
 _KINDS_OF_DATA = re.compile(r"ConfigMap|Secret|CustomResourceDefinition|.*Dashboard|Grafana.*")
 _FIELDS_OF_CODE = re.compile(
@@ -19,8 +19,8 @@ _ADDRESSES = {"host", "hosts", "hostname", "hostnames", "dnsNames", "image"}
 _VARIABLE = re.compile(r"(?<![$\\])\$\{(?!DS_|__)(?P<name>[A-Za-z_]\w*)(?P<default>:?[=-][^${}]*)?\}", re.ASCII)
 
 
-def unfilled_warnings(body: Body, where: Position) -> Iterator[Diagnostic]:
-    """Yield a warning for the first use of each variable that would be sent as it is."""
+def unfilled_variables(body: Body, where: Position) -> Iterator[Diagnostic]:
+    """Yield a refusal for the first use of each variable that would be sent as it is."""
     if _KINDS_OF_DATA.fullmatch(body["kind"]) or "${" not in repr(body):
         return
     if is_exempt(body):
@@ -35,7 +35,8 @@ def unfilled_warnings(body: Body, where: Position) -> Iterator[Diagnostic]:
             remedy = "give it a value under vars in actuator.yaml"
             if match["default"]:
                 remedy = f"a default is not understood here, so write ${{{name}}} and {remedy}"
-            yield where.diagnostic(path, f"${{{name}}} is not filled in, and is sent as it is", remedy)
+            remedy += f", or annotate the object {SUBSTITUTE}: disabled if that text is meant"
+            yield where.refusal(path, f"${{{name}}} has no value, and would be sent as it is", remedy)
 
 
 def _words(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:

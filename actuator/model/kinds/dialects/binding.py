@@ -69,7 +69,7 @@ class BindingPolicy(Policy):
     inert_fields = (("spec", "wantSingletonReportedState"),)
     inert_kinds: ClassVar[Mapping[str, str]] = {
         "Binding": "remove it; actuator plan shows what each BindingPolicy selects",
-        "CustomTransform": "remove it, and take the fields that it lists out of the manifests",
+        "CustomTransform": "take the fields that it lists out of the manifests, and then remove it",
         **dict.fromkeys(("CombinedStatus", "StatusCollector", "WorkStatus"), _USE_STATUS),
     }
 
