@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from actuator.brains.clusters import build_clusters
-from actuator.brains.demand import Demand
+from actuator.brains.demand import Demand, unseen_workloads
 from actuator.brains.observation import Observation
 from actuator.brains.refusals import Refusals, old_copy_of
 from actuator.brains.targets.build import MultiTargetBuilder, needs_attention
@@ -146,6 +146,8 @@ class _GroupBuilder:
             and not observation.errors.keys().isdisjoint(group.all_candidates)
         ):
             return "it is stateful, and may be on a cluster that cannot be observed"
+        if has_been_placed and (unseen := unseen_workloads(group)) and not self._must_leave(group):
+            return f"the room that {unseen[0]} needs is not known"
         if self._has_started_a_job(group) and not self._must_leave(group):
             return "a Job of it has started, and would run again"
         return None

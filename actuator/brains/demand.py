@@ -8,11 +8,12 @@ from actuator.brains.filters import constraints_key
 from actuator.brains.needs import Needs
 from actuator.brains.observation import Observation
 from actuator.model.capacity import Running
-from actuator.model.catalog import IS_NAMESPACED
+from actuator.model.catalog import IS_NAMESPACED, is_custom
 from actuator.model.demand import pod_sets, pod_templates
 from actuator.model.group import Group
 from actuator.model.hooks import Phase, sync_wave
 from actuator.model.objects import CLAIM, JOB, Manifest, ObjectId, dig
+from actuator.model.opaque import opaque
 from actuator.model.plan import Copy, Plan, render_groups
 from actuator.model.pods import PodSet, Rules
 from actuator.model.quantity import covers
@@ -27,7 +28,7 @@ from actuator.model.rules import (
     read_rules,
     storage_class,
 )
-from actuator.model.workloads import AUTOSCALER_KINDS, read_autoscaler
+from actuator.model.workloads import AUTOSCALER_KINDS, is_workload, read_autoscaler
 
 _RUN_TO_COMPLETION = (JOB, ("", "Pod"), ("batch", "CronJob"))
 _BUILT_IN_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
@@ -135,6 +136,17 @@ class Demand:
         classes = [f"class/{name}" for claim in claims if (name := storage_class(claim.body)) is not None]
         update = {"rules": None if rules == NO_RULES else rules, "volumes": (*template.volumes, *classes)}
         return pods.model_copy(update={"template": template.model_copy(update=update)})
+
+
+def unseen_workloads(group: Group) -> list[ObjectId]:
+    """Return the members that run pods which they do not describe, as a HelmRelease that is sent to Flux does."""
+
+    def runs_pods(member: Manifest) -> bool:
+        found = opaque(member.id.group_kind, member.body)
+        return found.runs_pods if found else is_workload(member)
+
+    custom = (member for member in group.members if is_custom(member.id.group_kind))
+    return [member.id for member in custom if runs_pods(member) and not pod_templates(member)]
 
 
 def planned_rules(manifests: Iterable[Manifest]) -> Rules:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from actuator.brains.demand import unseen_workloads
 from actuator.brains.observation import UNLIMITED
 from actuator.decide.recommendation import Recommendation
 from actuator.model.capacity import Capacity
@@ -63,6 +64,8 @@ def outlook(recommendation: Recommendation) -> list[ClusterOutlook]:
             size = add(*(node.allocatable for node in cluster.nodes))
             used, gained = _requested(cluster, groups, size), requested.get(name, {})
         pods = _count_pods(cluster, groups, observation.capacities.get(name))
+        # A release that Flux installs has at least one pod, so its cluster is not emptied when all others leave.
+        pods += sum(bool(unseen_workloads(group)) for group in recommendation.plan.groups_on[name])
         found.append(
             ClusterOutlook(
                 name=name,

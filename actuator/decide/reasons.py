@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from actuator.brains.build import ALREADY_RUNNING, decidable_groups
+from actuator.brains.demand import unseen_workloads
 from actuator.brains.diagnosis import FitDiagnosis
 from actuator.brains.observation import Observation
 from actuator.brains.resources import NodeResources
@@ -11,7 +12,7 @@ from actuator.decide.recommendation import NewDecision, Unplaced
 from actuator.model.plan import Plan
 from actuator.model.problem import Assignment, Problem, ProblemGroup, purpose_of
 from actuator.model.quantity import show_requests, times
-from actuator.model.words import one_line
+from actuator.model.words import listing, one_line
 
 _FOUND_RUNNING = "Groups that run without a Decision"
 
@@ -109,9 +110,16 @@ class ReasonWriter:
     def _default_reason(self, group: ProblemGroup, cause: str, rejected: dict[str, str]) -> str:
         """Return why the group leaves, what it needs, and what is wrong with two other candidates."""
         parts = [cause] if cause else []
-        parts.append(f"needs {' and '.join(show_requests(group.requests)) or 'no resources'}")
+        parts.append(self._needs(group))
         parts += [f"{name} {text}" for name, text in list(rejected.items())[:2]]
         return "; ".join(parts)
+
+    def _needs(self, group: ProblemGroup) -> str:
+        known = " and ".join(show_requests(group.requests))
+        if unseen := unseen_workloads(self._plan_groups[group.name]):
+            rest = f"what {listing(map(str, unseen), 2)} will run, which is not known"
+            return f"needs {known}, and room for {rest}" if known else f"needs room for {rest}"
+        return f"needs {known or 'no resources'}"
 
     def _why_it_must_leave(self, group: ProblemGroup, source: str) -> str | None:
         if source in self._observation.lost or (group.current and self._clusters[source].state == "leaving"):
