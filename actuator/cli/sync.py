@@ -26,7 +26,7 @@ from actuator.cli.options import (
 from actuator.cli.reading import head_snapshot, keys_for
 from actuator.model.errors import Failure, UsageError
 from actuator.model.events import ClusterStatus
-from actuator.reconcile.approve import held_deletions, write_approval
+from actuator.reconcile.approve import held_deletions, write_approval, write_wave_approval
 from actuator.reconcile.result import SyncOptions
 from actuator.snapshot import Snapshots
 from actuator.source.checkout import LocalCheckout, open_checkout
@@ -40,8 +40,10 @@ from actuator.views.sync import (
     show_results,
     show_status,
     show_unhealthy,
+    show_wave_approval,
     status_json,
     sync_json,
+    wave_approval_json,
 )
 from actuator.views.tenants import show_frozen_tenants
 from actuator.views.terminal import note
@@ -85,6 +87,7 @@ def sync(
     options = SyncOptions(
         dry_run=dry_run,
         adopt=adopt,
+        adopt_cluster=adopt and len(target or ()) == 1,
         allow_deletes=allow_deletes,
         rollback=rollback,
         lease_seconds=lease_duration,
@@ -154,6 +157,9 @@ def approve(
     status_repo: StatusRepoUrl = None,
     target: Targets = None,
     namespace: Annotated[list[str] | None, option("--namespace", "Only this namespace.", "-n", metavar="NAME")] = None,
+    wave: Annotated[
+        int | None, option("--wave", "Instead, let the commit past this cluster wave.", metavar="NUMBER")
+    ] = None,
     reason: Annotated[str | None, option("--reason", "Why, for the reviewer.")] = None,
     request_timeout: RequestTimeout = 15,
     output: Output = "text",
@@ -165,6 +171,15 @@ def approve(
     snapshots = Snapshots(checkout)
     access = Access(kubeconfig, request_timeout, status_repo)
     snapshot = head_snapshot(snapshots)
+    if wave is not None:
+        if target or namespace:
+            raise UsageError("--wave lets the whole commit into every later wave; leave out --target and --namespace")
+        approved = write_wave_approval(checkout.folder, snapshot, wave, reason), wave, snapshot.commit
+        if output == "json":
+            say_json(wave_approval_json(*approved))
+        else:
+            show_wave_approval(*approved)
+        return
     results = access.sync(snapshots, snapshot, target, SyncOptions(dry_run=True))
     held = held_deletions(results, snapshot.commit, namespace)
     file = write_approval(checkout.folder, held, reason) if held else None

@@ -1,4 +1,4 @@
-"""Writes the file that releases held deletions."""
+"""Writes the file that releases held deletions, or lets a commit past a cluster wave."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from actuator.model import well_known
 from actuator.model.errors import Failure, UsageError
-from actuator.model.kinds.own import DECISIONS, ApprovalSpec, ApprovedDeletion
+from actuator.model.kinds.own import DECISIONS, ApprovedDeletion, ApprovedWave
 from actuator.model.objects import digest
 from actuator.model.report import Notice
+from actuator.model.spec import Spec
 from actuator.model.step import Action
+from actuator.model.words import listing
 from actuator.reconcile.result import Result
+from actuator.snapshot import Snapshot
 from actuator.source.files import write_files
 from actuator.source.yaml.dump import dump
 
@@ -44,8 +47,21 @@ def write_approval(folder: Path, held: list[Held], reason: str | None) -> str:
         ApprovedDeletion(target=cluster, object=str(notice.object), uid=notice.uid, held_since=notice.held_since)
         for cluster, notice in held
     )
-    name = f"approval-{digest([deletion.dump() for deletion in deletions])[:8]}"
-    spec = ApprovalSpec(deletions=deletions, reason=reason).dump()
+    return _write(folder, "deletions", deletions, reason)
+
+
+def write_wave_approval(folder: Path, snapshot: Snapshot, wave: int, reason: str | None) -> str:
+    """Write an Approval that lets a commit past a cluster wave, and return its path in the repo."""
+    *earlier, _ = sorted({cluster.wave for cluster in snapshot.plan.clusters.values()} or {0})
+    if wave not in earlier:
+        remedy = f"name one of {listing(map(str, earlier))}" if earlier else "the fleet has only one"
+        raise UsageError(f"no cluster waits for a wave {wave}; {remedy}")
+    return _write(folder, "waves", [ApprovedWave(wave=wave, commit=snapshot.commit)], reason)
+
+
+def _write(folder: Path, field: str, approved: Sequence[Spec], reason: str | None) -> str:
+    items = [item.dump() for item in approved]
+    name, spec = f"approval-{digest(items)[:8]}", {field: items, **({"reason": reason} if reason else {})}
     body = {"apiVersion": well_known.API_VERSION, "kind": "Approval", "metadata": {"name": name}, "spec": spec}
     file = f"{DECISIONS}/{name}.yaml"
     write_files(folder, {file: dump(body)})
