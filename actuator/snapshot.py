@@ -2,13 +2,14 @@
 
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from time import monotonic
+from typing import TypeVar
 
 from actuator.model.errors import ActuatorError, Failure, InvalidRepo, Position, UsageError, raise_refusals
 from actuator.model.helm import ChartRef
@@ -21,6 +22,7 @@ from actuator.plan import charts_asked_for, make_plan
 from actuator.plan.edits import plan_after_edits, sharing_groups
 from actuator.plan.tenants.freeze import plan_with_tenants
 from actuator.source import limits
+from actuator.source.address import Address, address_of
 from actuator.source.builders.helm_cache import RenderCache
 from actuator.source.checkout import Checkout
 from actuator.source.git import GitFailure
@@ -30,6 +32,8 @@ from actuator.source.load import Loader
 from actuator.source.load.documents import Contents
 from actuator.source.load.releases import TreeRenderer
 from actuator.source.tree import Tree
+
+T = TypeVar("T")
 
 _MOST_SIGNERS = 100
 _VERDICT_SECONDS = 10  # every cluster that a wave holds back asks about the same commit, again and again
@@ -107,7 +111,7 @@ class Snapshots:
             last, self._last = self._last, None
             plan = self._plan_from(*last, commit) if last and commit else None
             if plan is None:
-                plan = self.checkout.with_repair(lambda: self._plan_of(self.checkout.tree(commit)))
+                plan = self.checkout.with_repair(lambda: self._plan_of(commit))
                 plan = sharing_groups(plan, last[1]) if last else plan
             self._last = (commit, plan) if commit else None
             return plan
@@ -132,8 +136,13 @@ class Snapshots:
             self._last = None
             return self.loader.edits(before, after, path)
 
-    def _plan_of(self, tree: Tree) -> Plan:
-        repo = self.loader.load(tree)
+    def _plan_of(self, commit: str | None) -> Plan:
+        def with_tree(read: Callable[[Tree], T]) -> T:
+            with self._loading:
+                return self.checkout.with_repair(lambda: read(self.checkout.tree(commit)))
+
+        tree = self.checkout.tree(commit)
+        repo = self.loader.load(tree, (), with_tree)
         renderer = TreeRenderer(tree, repo, self._renders)
 
         def plan_of(part: Repo) -> Plan:
@@ -142,7 +151,7 @@ class Snapshots:
 
         plan = plan_with_tenants(repo, plan_of)
         if renderer.crds_contradict_repo():  # the second plan finds its renders in memory
-            plan = plan_with_tenants(self.loader.load(tree, renderer.crds), plan_of)
+            plan = plan_with_tenants(self.loader.load(tree, renderer.crds, with_tree), plan_of)
         self._renders.remember(renderer.used)
         return plan
 
@@ -213,12 +222,21 @@ class Snapshots:
             )
         return f"repo-{digest([first, self.checkout.root])[:12]}"
 
+    @cached_property
+    def address(self) -> Address:
+        """Where the repo is kept, which tells it from another repo with the same owner."""
+        return address_of(self.checkout)
+
+    def has(self, commit: str) -> bool:
+        """Return whether this clone has a commit, on any branch or on none."""
+        return self.checkout.with_repair(lambda: self.checkout.git.has_commit(commit))
+
     def earlier(self, commit: str) -> Snapshot | None:
         """Return the snapshot that a cluster recorded, or None where that commit is unknown or invalid.
 
         Raises Failure where git or a builder fails, since the commit may then be valid after all.
         """
-        if not self.checkout.with_repair(lambda: self.checkout.git.has_commit(commit)):
+        if not self.has(commit):
             return None
         try:
             return self.at(commit)
@@ -227,7 +245,7 @@ class Snapshots:
 
     def earlier_if_verified(self, commit: str) -> Snapshot | None:
         """Return an `earlier` snapshot that is to be enforced. It may be from before the keys, or by a removed one."""
-        if not self.checkout.with_repair(lambda: self.checkout.git.has_commit(commit)):
+        if not self.has(commit):
             return None
         return self.earlier(commit) if self._verdicts(commit, monotonic() // _VERDICT_SECONDS) else None
 

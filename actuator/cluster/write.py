@@ -10,18 +10,18 @@ from actuator.cluster.api import Api, WritingAs
 from actuator.cluster.concurrency import for_each
 from actuator.cluster.discovery import Discovery, Resource
 from actuator.cluster.errors import ApiError, KindNotServed, refusal
-from actuator.cluster.inventory import other_inventories
+from actuator.cluster.recreate import advice_to_recreate, harm_of_recreating, keep_claims
 from actuator.model import catalog, sops, well_known
 from actuator.model.errors import dotted
 from actuator.model.live import Live
-from actuator.model.objects import CRD, NAMESPACE, RBAC_GROUP, SECRET, Body, ObjectId, dig, dig_map, put, without
+from actuator.model.losses import STATEFUL_SET
+from actuator.model.objects import CRD, RBAC_GROUP, SECRET, Body, ObjectId, dig, dig_map, put, without
 from actuator.model.progress import Progress
 from actuator.model.step import Action, Step
 from actuator.steps.bodies import without_string_data
 from actuator.steps.ignored import ignored_patterns, with_live_values
 from actuator.steps.ownership import TOOL_MARKS, manager, taken_over
 from actuator.steps.record import Write, may_recreate
-from actuator.steps.rules.in_use import is_inside
 
 # The server reads an apply as YAML, which would change or refuse these unless they are escaped.
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -85,13 +85,23 @@ class Writer:
                 raise _without_values(error, step.user) from None
             raise
 
-    async def delete(self, object_id: ObjectId, api_version: str, uid: str, tenant: str = "") -> Body | None:
-        """Delete the object that has this UID, and return it if it is still terminating."""
+    async def delete(
+        self, object_id: ObjectId, api_version: str, uid: str, tenant: str = "", first: Body | None = None
+    ) -> Body | None:
+        """Delete the object that has this UID, and return it if it is still terminating. `first` is a merge patch."""
         resource = await self._discovery.find_any_version(api_version, object_id.kind)
         _refuse_outside_namespaces(object_id, resource, tenant)
-        options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+        if resource is None:
+            return None
+        path = resource.path_of(object_id)
         try:
-            answer = await self._api.request("DELETE", resource.path_of(object_id), options) if resource else {}
+            if first:
+                query = {"fieldManager": manager(self._owner)}
+                patched = await self._api.request("PATCH", path, {**first, "metadata": {"uid": uid}}, query, _MERGE)
+                if any(dig_map(patched, name) | fields != patched.get(name) for name, fields in first.items()):
+                    raise refusal(f"not pruned, because the server did not keep {json.dumps(first)}")
+            options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+            answer = await self._api.request("DELETE", path, options)
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -176,9 +186,10 @@ class Writer:
             raise error
         if invalid := await self._refusal_to_create(resource, step):
             raise invalid if may_recreate(step) else error
-        if may_recreate(step):
+        harm = await harm_of_recreating(self._api, self._discovery, step, live)
+        if may_recreate(step) and not harm:
             return await self._recreate(resource, step, live)
-        raise _immutable(step.id, error) from error
+        raise _immutable(step.id, error, harm or advice_to_recreate(step.id)) from error
 
     async def _refusal_to_create(self, resource: Resource, step: Step) -> ApiError | None:
         """Return why the server would not create the object afresh, by a dry run."""
@@ -191,6 +202,8 @@ class Writer:
         return None
 
     async def _recreate(self, resource: Resource, step: Step, live: Body) -> Body:
+        if step.id.group_kind == STATEFUL_SET:
+            await keep_claims(self._api, resource.path_of(step.id), live, manager(self._owner))
         await self.delete(step.id, resource.api_version, live["metadata"]["uid"])
         for _ in range(_PATIENCE_SECONDS * 10):
             if await self._api.get(resource.path_of(step.id)) is None:
@@ -224,11 +237,9 @@ def clearing_defaults(body: Body, error: ApiError) -> Body:
     return patch
 
 
-def _immutable(object_id: ObjectId, error: ApiError) -> ApiError:
+def _immutable(object_id: ObjectId, error: ApiError, remedy: str) -> ApiError:
     fields = ", ".join(sorted({str(cause["field"]) for cause in error.causes}))
-    message = f"{fields} cannot be changed; rename the object"
-    if object_id.group_kind not in catalog.KEPT_BY_DEFAULT:
-        message += f', or annotate it {well_known.RECREATE}: "true"'
+    message = f"{fields} cannot be changed; {remedy}"
     # Some changes may still be allowed, such as growing a claim. Other causes quote the whole value.
     rules = [str(cause.get("message")) for cause in error.causes if cause["reason"] == "FieldValueForbidden"]
     if rules and object_id.group_kind != SECRET:
@@ -309,11 +320,8 @@ async def send_writes(
 
     async def delete(step: Step) -> Body | None:
         assert step.entry is not None
-        if step.id.group_kind in (NAMESPACE, CRD):
-            for inventory in await other_inventories(api, owner):
-                if any(is_inside(key, step.id, live.objects[step.id]) for key in inventory.entries):
-                    raise refusal(f"not pruned, because it holds objects of the actuator repo {inventory.owner}")
-        return await writers[step.user].delete(step.id, step.entry.api_version, step.entry.uid, step.tenant)
+        entry = step.entry
+        return await writers[step.user].delete(step.id, entry.api_version, entry.uid, step.tenant, step.before_delete)
 
     async def write(step: Step) -> None:
         try:

@@ -8,7 +8,7 @@ from actuator.model.errors import Position
 from actuator.model.objects import Body, Manifest, ObjectId, dig
 from actuator.model.opaque import opaque
 from actuator.model.words import listing
-from actuator.model.workloads import is_stateful
+from actuator.model.workloads import RUN_TO_COMPLETION, is_stateful
 
 STATEFUL_SET = ("apps", "StatefulSet")
 CLAIM_RETENTION = ("spec", "persistentVolumeClaimRetentionPolicy")
@@ -43,7 +43,8 @@ def loss(key: ObjectId, live: Body, dependents: Sequence[Dependent] = ()) -> Los
     kind, manifest = key.group_kind, Manifest(key, live, Position(""))
     if kind in catalog.KEPT_BY_DEFAULT:
         return Loss("deletes all that is in it")
-    if not well_known.is_set(manifest.annotations.get(well_known.STATEFUL, "true")):
+    is_run_of_hook = kind in RUN_TO_COMPLETION and manifest.hook  # which is made to be thrown away
+    if is_run_of_hook or not well_known.is_set(manifest.annotations.get(well_known.STATEFUL, "true")):
         return None
     if dependents:
         return Loss(f"deletes {listing([str(item.id) for item in dependents], 3)}")

@@ -1,19 +1,31 @@
-"""Checks that a cluster is the right one, and that a commit may enter it."""
+"""Checks that a cluster is the right one, that its inventory is this repo's, and that a commit may enter it."""
+
+from dataclasses import replace
 
 from actuator.model.errors import Failure
 from actuator.model.inventory import Inventory
 from actuator.reconcile.result import SyncOptions
 from actuator.snapshot import Snapshot, Snapshots
+from actuator.source.address import folder_of, plain
+
+_TAKE_A_NAME = "give this repo a name of its own in actuator.yaml, like name: my-team"
 
 
-def check_commit_may_enter(
+def admitted(
     name: str, inventory: Inventory, snapshot: Snapshot, snapshots: Snapshots, options: SyncOptions
-) -> None:
-    """Raise Failure unless the snapshot may be written to the cluster that has this inventory. It runs git."""
-    if not options.adopt:
+) -> Inventory:
+    """Return a cluster's inventory with the cluster's name and the repo's address as they are now. It runs git.
+
+    Raises Failure unless the snapshot may be written to the cluster.
+    """
+    if not options.adopt_cluster:
         _check_identity(name, inventory, snapshot, snapshots)
+    address = _checked_address(inventory, snapshot, snapshots, options)
     if not options.rollback:
         _check_order(inventory, snapshot, snapshots)
+    if (inventory.cluster, inventory.address) == (name, address):
+        return inventory
+    return replace(inventory, cluster=name, address=address)
 
 
 def _check_identity(name: str, inventory: Inventory, snapshot: Snapshot, snapshots: Snapshots) -> None:
@@ -28,10 +40,46 @@ def _check_identity(name: str, inventory: Inventory, snapshot: Snapshot, snapsho
         )
 
 
+def _checked_address(inventory: Inventory, snapshot: Snapshot, snapshots: Snapshots, options: SyncOptions) -> str:
+    """Return the address to record. Raises Failure if the inventory is that of another repo with the same owner.
+
+    History cannot tell: a fork descends from the cluster's commit, and a force-push does not.
+    """
+    own, recorded = snapshots.address, inventory.address
+    if not own.text:
+        return recorded
+    if not recorded or own.is_at(recorded):
+        return own.text
+    is_listed = {plain(own.text), plain(recorded)} <= set(snapshot.plan.repo.settings.addresses)
+    if is_listed or (own.may_publish(recorded) and snapshots.contains(snapshot.commit, inventory.commit)):
+        return own.text
+    # Any copy of the repo may look at the cluster, and enforce the very commit that the cluster has.
+    is_harmless = inventory.commit == snapshot.commit or (options.dry_run and snapshots.has(inventory.commit))
+    if is_harmless and folder_of(recorded) == folder_of(own.text):
+        return recorded
+    raise Failure(
+        f"it is synced from the repo {plain(recorded)}, which has the same owner as this one, {inventory.owner}; "
+        f"{_TAKE_A_NAME}. Only if both are one repo, which has moved or has a mirror, "
+        f"write addresses: [{plain(recorded)}, {plain(own.text)}] there instead"
+    )
+
+
 def _check_order(inventory: Inventory, snapshot: Snapshot, snapshots: Snapshots) -> None:
     """Raise Failure for an older or unrelated commit, unless that is where the branch now points."""
-    if snapshots.is_ahead(inventory.commit, snapshot) and snapshots.checkout.tip() != snapshot.commit:
-        raise Failure(
-            f"it is at commit {inventory.commit[:8]}, which {snapshot.commit[:8]} does not contain; "
-            "pull the branch, or go back on purpose with --rollback"
-        )
+    if not snapshots.is_ahead(inventory.commit, snapshot):
+        return
+    is_known = snapshots.has(inventory.commit)
+    # Version 0.2 recorded no address. Without one, a commit that this repo never had may be another repo's.
+    if (inventory.address or is_known) and snapshots.checkout.tip() == snapshot.commit:
+        return
+    raise Failure(
+        f"it is at commit {inventory.commit[:8]}, which {snapshot.commit[:8]} does not contain; "
+        + ("" if is_known else f"if that commit is another team's, {_TAKE_A_NAME}; otherwise ")
+        + "pull the branch, or go back on purpose with --rollback"
+    )
+
+
+def was_ours(inventory: Inventory, snapshot: Snapshot, snapshots: Snapshots) -> bool:
+    """Return whether another owner's inventory is this repo's, from before its name changed. It runs git."""
+    is_ancestor = snapshots.contains(snapshot.commit, inventory.commit)
+    return is_ancestor and bool(inventory.address) and snapshots.address.is_at(inventory.address)

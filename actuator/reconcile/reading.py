@@ -1,20 +1,26 @@
 """Reads one cluster: its inventory, and then all of its objects or only those that were touched."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from actuator.cluster.dependents import DependentsReader
 from actuator.cluster.inventory import StoredInventory
 from actuator.cluster.reader import Reader
 from actuator.cluster.watching import WatchingReader
+from actuator.model import catalog
 from actuator.model.inventory import Inventory
 from actuator.model.live import Live
 from actuator.model.objects import ObjectId
-from actuator.reconcile.guards import check_commit_may_enter
+from actuator.model.plan import Copy
+from actuator.model.workloads import RUN_TO_COMPLETION
+from actuator.reconcile.guards import admitted, was_ours
 from actuator.reconcile.reports import report_with_causes
 from actuator.reconcile.state import Fleet, Goal, Narrowing, Round, Seen
 from actuator.snapshot import Snapshot
 from actuator.steps import desired_copies, scoped
+from actuator.steps.ownership import marked_owner, prune_annotation
 from actuator.steps.recovery import recovered
 
 
@@ -43,13 +49,11 @@ class Reading:
 
     async def _checked(self, stored: StoredInventory, snapshot: Snapshot) -> CheckedInventory:
         """Raise Failure if the commit may not enter. A missing inventory may have been lost, so it is rebuilt."""
-        fleet, inventory = self._fleet, stored.inventory
-        await asyncio.to_thread(check_commit_may_enter, self._name, inventory, snapshot, fleet.snapshots, fleet.options)
+        snapshots, options = self._fleet.snapshots, self._fleet.options
+        inventory = await asyncio.to_thread(admitted, self._name, stored.inventory, snapshot, snapshots, options)
         if not stored.version or inventory.unscanned:
             scan = await self._reader.scan(inventory.owner, inventory.unscanned if stored.version else None)
             inventory = replace(recovered(inventory, scan.objects), unscanned=scan.unscanned)
-        if inventory.cluster != self._name:
-            inventory = replace(inventory, cluster=self._name)
         return CheckedInventory(stored, inventory)
 
     async def everything(self, goal: Goal, checked: CheckedInventory) -> Seen:
@@ -60,7 +64,40 @@ class Reading:
         versions |= {copy.id: copy.manifest.body["apiVersion"] for copy in copies}
         self._reader.keep_only({key.group_kind for key in versions})
         live = await self._reader.objects(inventory.owner, versions, plan.repo.settings.health)
+        is_first_sync = not checked.stored.version and not inventory.entries
+        if is_first_sync and (former := await self._under_former_name(goal.snapshot, live, copies)):
+            inherited = replace(inventory, commit=former.commit, entries=former.entries, apps=former.apps)
+            return await self.everything(goal, checked._replace(inventory=inherited))
+        live = await self._with_dependents(goal, inventory, live, versions, copies)
         return await self._seen(goal, checked, live, None)
+
+    async def _under_former_name(self, snapshot: Snapshot, live: Live, copies: list[Copy]) -> Inventory | None:
+        """Return the inventory that the repo had before its owner changed. It knows which Jobs and hooks have run."""
+        owners = {marked_owner(live.objects[copy.id]) for copy in copies if copy.id in live.objects}
+        for owner in sorted(filter(None, owners - {snapshot.owner})):
+            inventory = (await self._reader.inventory(owner, self._name)).inventory
+            is_ours = await asyncio.to_thread(was_ours, inventory, snapshot, self._fleet.snapshots)
+            if is_ours and inventory.entries:
+                return inventory
+        return None
+
+    async def _with_dependents(
+        self, goal: Goal, inventory: Inventory, live: Live, read: Iterable[ObjectId], desired: list[Copy]
+    ) -> Live:
+        """Add what would be deleted along with those of the objects just read that may be deleted."""
+        staying = {copy.id for copy in desired if not _may_be_cleaned_up(copy)}
+        going = {
+            key: body
+            for key in read
+            if key not in staying
+            and (body := live.objects.get(key))
+            and (key.group_kind not in catalog.KEPT_BY_DEFAULT or prune_annotation(body))
+        }
+        if not going:
+            return live
+        api, discovery, _ = self._fleet.connections.open(goal.snapshot.plan.clusters[self._name])
+        found = await DependentsReader(api, discovery).read(going, inventory.entries)
+        return replace(live, dependents=found, retryable=live.retryable or any(item.error for item in found.values()))
 
     async def changes(
         self, goal: Goal, checked: CheckedInventory, previous: Round, changed: set[ObjectId], is_due: bool
@@ -82,6 +119,9 @@ class Reading:
             return None
         scope, versions = found
         fresh = await self._reader.objects(inventory.owner, versions, plan.repo.settings.health)
+        if listed := [key for key in versions if key in inventory.entries]:
+            copies = await asyncio.to_thread(desired_copies, plan, inventory, scope.origins)
+            fresh = await self._with_dependents(goal, inventory, fresh, listed, copies)
         stale_pods = before.pods.keys() if is_due else {key.namespace for key in changed}
         narrowing = Narrowing(scope, versions.keys(), [step for step in prunes if step.id not in versions])
         return await self._seen(goal, checked, before.updated(fresh, versions, stale_pods), narrowing)
@@ -105,3 +145,9 @@ class Reading:
         doubtful = narrowing.objects if narrowing else None
         report, live = await report_with_causes(self._reader, checked.inventory, live, goal.snapshot, doubtful)
         return Seen(*checked, live, report, isinstance(self._reader, WatchingReader), narrowing=narrowing)
+
+
+def _may_be_cleaned_up(copy: Copy) -> bool:
+    """Return whether it is a hook that is deleted once it has run, and is more than a run."""
+    hook = copy.manifest.hook
+    return hook is not None and hook.delete_on_success and copy.id.group_kind not in RUN_TO_COMPLETION

@@ -22,6 +22,7 @@ from actuator.steps.managers import (
     name_of,
 )
 from actuator.steps.ownership import (
+    OTHER_REPO,
     Fingerprint,
     claimant,
     fingerprint,
@@ -159,7 +160,10 @@ def _is_as_we_left_it(manifest: Manifest, entry: Entry, live: Body, inputs: Inpu
 
 def claimed_by(other: str) -> Blocker:
     """Return what stops a write to an object that another tool or repo claims."""
-    return Blocker(Reason.CLAIMED, f"{other} claims it", "to take it over, run sync --adopt", needs_person=True)
+    remedy = "to take it over, run sync --adopt"
+    if other.startswith(OTHER_REPO):
+        remedy = "if that is this repo's former name, or hands it over, run sync --adopt; otherwise rename the object"
+    return Blocker(Reason.CLAIMED, f"{other} claims it", remedy, needs_person=True)
 
 
 def _shared_step(manifest: Manifest, body: Body, entry: Entry, live: Body, inputs: Inputs, other: str) -> Step:

@@ -33,6 +33,7 @@ TOOL_MARKS = {
     "objectset.rio.cattle.io/id": "Rancher",
     "config.k8s.io/owning-inventory": "kpt or Config Sync",
 }
+OTHER_REPO = "the actuator repo"  # how a claimant that is no tool is named
 _PLACES = ("labels", "annotations")
 # These undo our writes for as long as they run, so they can claim an object that is ours already.
 _RECONCILERS = ("Argo CD", "Flux")
@@ -62,7 +63,7 @@ def marked_owner(live: Body) -> str | None:
 def claimant(live: Body, owner: str) -> str | None:
     """Return the other tool or repo that claims the object. A mark that we applied is no claim."""
     if (marked := marked_owner(live)) not in (None, owner):
-        return f"the actuator repo {marked}"
+        return f"{OTHER_REPO} {marked}"
     ours = our_entries(live, owner)
     has_marks = any(not TOOL_MARKS.keys().isdisjoint(live["metadata"].get(place) or ()) for place in _PLACES)
     tools: list[str | None] = [

@@ -31,7 +31,7 @@ class Write(NamedTuple):
 
 
 def may_recreate(step: Step) -> bool:
-    """Return whether an object may be deleted and created again, to change an immutable field."""
+    """Return whether git asks for an object to be recreated for an immutable field. See `cluster/recreate.py`."""
     opted_in = dig(step.body, "metadata", "annotations", well_known.RECREATE) == "true"
     return opted_in and step.id.group_kind not in catalog.KEPT_BY_DEFAULT
 

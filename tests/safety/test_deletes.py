@@ -87,6 +87,7 @@ def test_two_sync_targets_that_are_one_cluster_are_refused(live_repo, proxy, clu
     assert "wlc-1, wlc-2 are one cluster" in live_repo.sync(status=2).err
     live_repo.kubeconfig = clusters.kubeconfig_with(tmp_path / "twins", proxy.contexts | other_address)
     assert "was synced as wlc-1" in live_repo.sync(status=1).out
+    assert "was synced as wlc-1" in live_repo.sync("--adopt", status=1).out
     # Nor is it a rename when wlc-1 has left the repo, since the two stood side by side.
     assert "was synced as wlc-1" in live_repo.commit(fleet=fleet()[2:], app=None).sync(status=1).out
     assert clusters[1].names("configmaps", ns) == ["settings"]
@@ -219,7 +220,7 @@ def test_a_namespace_stays_for_another_repos_objects(live_repo, clusters, ns, tm
     other.kubeconfig = clusters.kubeconfig
     live_repo.commit(app=obj("v1", "Namespace", ns, annotations={PRUNE: "true"}), edge=everything(1)).sync()
     other.commit(app=config_map(ns), edge=edge(ns, 1)).sync()
-    assert "it holds objects of the actuator repo" in live_repo.commit(app=None).sync(status=1).out
+    assert "it holds objects of the actuator repo" in live_repo.commit(app=None).sync("--allow-deletes", status=3).out
     assert ns in clusters[1].names("namespaces", None)
     assert clusters[1].names("configmaps", ns) == ["settings"]
 

@@ -1,12 +1,18 @@
-"""Holds the deletions that need a person's word: of data, of too many objects, and beside a rejected apply."""
+"""Holds the writes that need a person's word: for data, for too many deletions, and beside a rejected apply."""
 
 from actuator.model import catalog
 from actuator.model.entry import Entry
 from actuator.model.errors import Position
-from actuator.model.objects import CLAIM, GroupKind, Manifest, ObjectId, dig
-from actuator.model.step import Blocker, Reason
-from actuator.model.workloads import is_stateful, references
+from actuator.model.losses import Dependents, Loss, deletes_claims, loss
+from actuator.model.objects import CLAIM, CRD, NAMESPACE, GroupKind, Manifest, ObjectId, dig
+from actuator.model.opaque import opaque
+from actuator.model.step import Action, Blocker, Reason, Step
+from actuator.model.words import listing
+from actuator.model.workloads import REPLICAS, is_stateful, references
+from actuator.steps.fields import REPLICAS_FIELD, owned_by
+from actuator.steps.handover import is_now_rendered, sent_release
 from actuator.steps.inputs import Inputs
+from actuator.steps.ownership import OTHER_REPO, our_entries
 from actuator.steps.rules.draft import Blocked, Draft
 from actuator.steps.rules.replacements import Replacements, is_move
 
@@ -19,24 +25,47 @@ def held_or_over_budget(draft: Draft) -> Blocked:
     is_over = _is_over_budget(len(removals), draft)
     for step, entry in unapproved:
         if entry.removal.held_at_commit or (is_over and step.id in removals):
-            has_data = _data_blocker(entry, replacements, inputs)
-            yield step, _hold_for_data(entry, inputs) if has_data else _hold_for_budget(entry, inputs)
+            # A HelmRelease that was suspended after it was held no longer shows why.
+            has_data = _data_blocker(step, entry, replacements, inputs) or (not is_over and _is_opaque(entry, inputs))
+            yield step, _hold_for_data(step, entry, inputs) if has_data else _hold_for_budget(entry, inputs)
 
 
 def with_data(draft: Draft) -> Blocked:
     """Hold data that no other cluster has. This rule follows `until_replaced`, so that there is a copy to fill."""
     inputs, replacements = draft.inputs, Replacements(draft.inputs)
     for step, entry in draft.deletions:
-        if not _is_approved(entry, inputs) and (blocker := _data_blocker(entry, replacements, inputs)):
+        if not _is_approved(entry, inputs) and (blocker := _data_blocker(step, entry, replacements, inputs)):
             yield step, blocker
+        if blocker := _for_dependents(entry, inputs):
+            yield step, blocker
+
+
+def scaling_away_claims(draft: Draft) -> Blocked:
+    """Hold a repair or an adoption that would remove somebody else's replicas, where their claims go with them."""
+    inputs = draft.inputs
+    for step in draft.writes:
+        live = inputs.live.objects.get(step.id)
+        if step.action is not Action.APPLY or not live or not step.body:
+            continue
+        wanted, running = dig(step.body, *REPLICAS), dig(live, *REPLICAS)
+        if not deletes_claims(step.id, step.body, "whenScaled") or not isinstance(wanted, int) or wanted >= running:
+            continue
+        if REPLICAS_FIELD not in owned_by(*our_entries(live, inputs.inventory.owner)):
+            why = f"someone has scaled it to {running}, and going back to {wanted} deletes the claims of the rest"
+            remedy = f"give it {running} replicas in git, or scale it down by hand"
+            yield step, Blocker(Reason.STATEFUL, why, remedy, needs_person=True)
 
 
 def _is_approved(entry: Entry, inputs: Inputs) -> bool:
     return inputs.is_approved(entry.uid, entry.removal.held_at_commit)
 
 
-def _hold_for_data(entry: Entry, inputs: Inputs) -> Blocker:
-    return _hold(Reason.STATEFUL, "its group has data here", entry, inputs)
+def _hold_for_data(step: Step, entry: Entry, inputs: Inputs) -> Blocker:
+    lost = _loss(step, entry, inputs)
+    if lost is None:
+        return _hold(Reason.STATEFUL, "its group has data here", entry, inputs)
+    to_avoid = f" (to keep all that, first {lost.to_avoid})" if lost.to_avoid else ""
+    return _hold(Reason.STATEFUL, f"deleting it {lost.effect}{to_avoid}", entry, inputs)
 
 
 def _hold_for_budget(entry: Entry, inputs: Inputs) -> Blocker:
@@ -59,6 +88,8 @@ def _counts_against_budget(entry: Entry, inputs: Inputs) -> bool:
     """
     if inputs.plan.clusters[inputs.cluster].draining and inputs.planned(entry.origin):
         return False
+    if sent_release(entry, inputs):
+        return False
     is_redivided = any(group.decision and group.shares for group in inputs.plan.groups_of(entry.origin))
     return not is_move(entry, inputs) and not is_redivided
 
@@ -74,13 +105,47 @@ def _is_over_budget(removals: int, draft: Draft) -> bool:
 # Data
 
 
-def _data_blocker(entry: Entry, replacements: Replacements, inputs: Inputs) -> Blocker | None:
+def _loss(step: Step, entry: Entry, inputs: Inputs) -> Loss | None:
+    """Return what a deletion loses, unless the manifest had opted in to that, as each claim or Namespace here has."""
+    if entry.id.group_kind in catalog.KEPT_BY_DEFAULT or step.before_delete:
+        return None
+    if entry.planned.prune and not is_now_rendered(entry, inputs):
+        return None
+    return loss(entry.id, inputs.live.objects[entry.id], inputs.live.dependents.get(entry.id, Dependents()).objects)
+
+
+def _is_opaque(entry: Entry, inputs: Inputs) -> bool:
+    kind = entry.id.group_kind
+    return catalog.is_custom(kind) and opaque(kind, inputs.live.objects[entry.id]) is not None
+
+
+def _for_dependents(entry: Entry, inputs: Inputs) -> Blocker | None:
+    """Keep an object whose dependents are not known, and a Namespace or CRD for what others have put in it."""
+    dependents, since = inputs.live.dependents.get(entry.id, Dependents()), entry.desired_at_commit
+    if dependents.error:
+        return Blocker(Reason.UNREADABLE, dependents.error)
+    if entry.id.group_kind not in (NAMESPACE, CRD) or not dependents.objects:
+        return None
+    if theirs := next((item for item in dependents.objects if item.owner not in ("", inputs.inventory.owner)), None):
+        why = f"it holds objects of {OTHER_REPO} {theirs.owner}, such as {theirs.id}"
+        return Blocker(Reason.IN_USE, why, "it goes once that repo has removed them", needs_person=True)
+    if inputs.is_approved(entry.uid, since):
+        return None
+    why = f"deleting it deletes {listing([str(item.id) for item in dependents.objects], 3)}, which git does not have"
+    return Blocker(Reason.STATEFUL, why, "release it with actuator approve", needs_person=True, approval_commit=since)
+
+
+def _data_blocker(step: Step, entry: Entry, replacements: Replacements, inputs: Inputs) -> Blocker | None:
     """Return a hold, or a wait, if deleting an obsolete object could lose data that no other cluster has."""
+    if _loss(step, entry, inputs):  # another cluster's copy, however old, has other data
+        return _hold_for_data(step, entry, inputs)
     if not entry.planned.stateful or inputs.cluster in (planned := inputs.planned(entry.origin)):
         return None
-    hold, desired_at = _hold_for_data(entry, inputs), entry.desired_at_commit
+    hold, desired_at = _hold_for_data(step, entry, inputs), entry.desired_at_commit
+    if release := sent_release(entry, inputs):
+        return None if inputs.cluster in inputs.planned(release) else hold
     if not planned:
-        return hold if _loses_its_data(entry, replacements, inputs) else None
+        return hold if _leaves_its_data(entry, replacements, inputs) else None
     # Divided replicas go on elsewhere, even where the clusters get fewer.
     if is_move(entry, inputs) or entry.replicas.is_divided:
         return hold
@@ -113,12 +178,12 @@ def _has_had_it_as_long(cluster: str, entry: Entry, inputs: Inputs) -> bool:
     )
 
 
-def _loses_its_data(entry: Entry, replacements: Replacements, inputs: Inputs) -> bool:
-    """Return whether a workload that is placed nowhere takes its data along, or leaves it behind in a rename."""
+def _leaves_its_data(entry: Entry, replacements: Replacements, inputs: Inputs) -> bool:
+    """Return whether a workload that is placed nowhere leaves behind claims of its own, or its data in a rename."""
     live = inputs.live.objects[entry.id]
     if not entry.workload or entry.planned.prune or not is_stateful(Manifest(entry.id, live, Position(""))):
         return False
-    if catalog.is_custom(entry.id.group_kind) or dig(live, "spec", "volumeClaimTemplates"):
+    if dig(live, "spec", "volumeClaimTemplates"):
         return True
     # A claim that the workload only mounts outlives it. The data is lost only if a server goes on under another name,
     # without that claim.

@@ -22,6 +22,7 @@ from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import is_workload, traits
 from actuator.steps.autoscaling import until_as_large
 from actuator.steps.division import has_share
+from actuator.steps.handover import is_now_rendered, sent_release
 from actuator.steps.inputs import Inputs
 from actuator.steps.rules.draft import Blocked, Draft
 
@@ -73,6 +74,10 @@ class Replacements:
     def blocker(self, entry: Entry) -> Blocker | None:
         """Return what keeps an obsolete object until it is replaced, or None if it may go."""
         inputs, planned = self._inputs, self._inputs.planned(entry.origin)
+        if release := sent_release(entry, inputs):
+            return _until_flux_has_it(entry, release, inputs)
+        if is_now_rendered(entry, inputs):  # no copy is given up, so no other cluster matters
+            return _until_adopted(planned[inputs.cluster], inputs)
         is_moving = is_move(entry, inputs)
         needed = (entry.planned.copies or len(planned)) if is_moving else 1
         missing = _awaited_clusters(entry.origin, planned, needed, inputs)
@@ -198,6 +203,31 @@ class Replacements:
         if not unhealthy:
             return inputs.is_ready(inputs.cluster, groups)
         return all(inputs.history.contains(commit, item.since) for item in unhealthy)
+
+
+def _until_adopted(groups: Sequence[Group], inputs: Inputs) -> Blocker | None:
+    """Keep a HelmRelease that is now rendered, until its objects are ours and healthy."""
+    if inputs.is_ready(inputs.cluster, groups):
+        return None
+    why = f"it is now rendered, and its objects are {inputs.describe_wait([inputs.cluster], groups)}"
+    return Blocker(Reason.MOVED, why, "to take them over, run sync --adopt", clusters=(inputs.cluster,))
+
+
+def _until_flux_has_it(entry: Entry, release: ObjectId, inputs: Inputs) -> Blocker | None:
+    """Keep a rendered object whose release is now sent. One that Flux has taken over is not pruned at all."""
+    planned, groups = inputs.planned(release), inputs.plan.groups_of(release)
+    if not planned:
+        why = f"it stays until {release} is placed: {groups[0].pending}"
+        return Blocker(Reason.PENDING, why, needs_person=True, is_intended=True)
+    awaited = [inputs.cluster] if inputs.cluster in planned else sorted(planned)
+    if missing := [name for name in awaited if not inputs.is_ready(name, planned[name])]:
+        why = f"it is left to Flux, and {release} is {inputs.describe_wait(missing, groups)}"
+        return Blocker(Reason.MOVED, why, "mend that, or go back to helm: render", clusters=tuple(missing))
+    since = entry.desired_at_commit
+    if entry.hook or inputs.cluster not in planned or inputs.has_approval_file(entry.uid, since):
+        return None
+    why, remedy = f"Flux has not taken it over for {release}", "if the chart no longer has it, run actuator approve"
+    return Blocker(Reason.REMOVED, why, remedy, needs_person=True, approval_commit=since)
 
 
 def _can_run(manifest: Manifest) -> bool:
