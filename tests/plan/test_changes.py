@@ -32,7 +32,7 @@ def annotating(number, key, value):
     [
         ({"actuator.yaml": {"health": [{"apiVersion": "example.com/v1", "kind": "Queue", "current": "true"}]}}, ALL),
         ({"actuator.yaml": {"ignore": [{"kind": "ConfigMap", "paths": ["data.key"]}]}}, ALL),
-        ({"actuator.yaml": {"waves": {"unreachable": "wait"}}}, ALL),
+        ({"actuator.yaml": {"waves": {"unreachable": "skip"}}}, ALL),
         ({"actuator.yaml": {"vars": {"UNUSED": "x"}}}, set()),
         (annotating(3, "wave", "2"), {"wlc-3"}),
         (annotating(1, "wave", "1"), ALL),

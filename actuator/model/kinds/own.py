@@ -213,8 +213,8 @@ class DeletionBudget(Spec):
 class Waves(Spec):
     """How a commit goes from one wave to the next."""
 
-    unreachable: Literal["skip", "wait"] = "skip"
-    """With "wait", a wave in which no cluster answers blocks the next."""
+    unreachable: Literal["skip", "wait"] = "wait"
+    """With "skip", a change goes on although no cluster of an earlier wave answers, and so may have run nowhere."""
 
 
 class Settings(Spec):

@@ -14,7 +14,7 @@ from actuator.model.workloads import is_workload
 from actuator.plan.flux import Install, ReleaseSpec, Uninstall, Upgrade
 
 # A safeguard on a release would be lost with it, so its objects inherit these. Only workloads inherit `stateful`.
-_INHERITED = (well_known.PRUNE, well_known.RECREATE, *well_known.OTHERS_KEEP)
+_INHERITED = (well_known.PRUNE, well_known.RECREATE, well_known.RERUN_ON_MOVE, *well_known.OTHERS_KEEP)
 _MOST_FIELDS = 5  # of one object, that are reported as unstable
 
 
