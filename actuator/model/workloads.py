@@ -20,8 +20,10 @@ from actuator.model.objects import (
     dig_maps,
     put,
     walk,
+    without,
 )
 from actuator.model.opaque import opaque
+from actuator.model.shares import KEDA_PAUSED_AT
 
 REPLICAS: FieldPath = ("spec", "replicas")
 SCALED_OBJECT = ("keda.sh", "ScaledObject")
@@ -112,6 +114,9 @@ def replicas_field(manifest: Manifest) -> FieldPath | None:
 
 def replicas(manifest: Manifest) -> int | None:
     """Return how many pods it runs; for an autoscaler, how many it allows."""
+    if manifest.id.group_kind == SCALED_OBJECT:  # `plan/division/counts.py` writes a share of zero as 1, paused at 0
+        most = read_autoscaler(manifest.id, manifest.body).max_replicas
+        return 0 if most == 1 and dig(manifest.body, *KEDA_PAUSED_AT) == "0" else most
     path = ("spec", "maxReplicas") if manifest.id.group_kind == AUTOSCALER else replicas_field(manifest)
     if path is None:
         return None
@@ -126,6 +131,9 @@ def is_divisible(manifest: Manifest) -> bool:
 
 def with_replicas(manifest: Manifest, count: int) -> Manifest:
     """Return a copy of a workload, or of an autoscaler, for which `replicas` gives this count."""
+    if manifest.id.group_kind == SCALED_OBJECT:
+        body = manifest.body if replicas(manifest) else without(manifest.body, *KEDA_PAUSED_AT)
+        return replace(manifest, body=put(body, ("spec", "maxReplicaCount"), count))
     return replace(manifest, body=put(manifest.body, replicas_field(manifest) or ("spec", "maxReplicas"), count))
 
 
@@ -157,7 +165,7 @@ def read_autoscaler(object_id: ObjectId, body: Body) -> Autoscaler:
         most, to_zero = spec.get("maxReplicas"), is_kedas or spec.get("minReplicas") == 0
     else:  # with the defaults of https://keda.sh/docs/latest/reference/scaledobject-spec/
         target = target._replace(kind=str(dig(spec, "scaleTargetRef", "kind") or "Deployment"))
-        paused_at = dig(body, "metadata", "annotations", "autoscaling.keda.sh/paused-replicas")
+        paused_at = dig(body, *KEDA_PAUSED_AT)
         most = spec.get("maxReplicaCount", 100)
         to_zero = not spec.get("minReplicaCount") or spec.get("idleReplicaCount") == 0 or paused_at == "0"
     return Autoscaler(target, most if isinstance(most, int) else 1, to_zero)
