@@ -1,7 +1,7 @@
 """Gives each group that has a choice of clusters those that its Decision names."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from actuator.model.errors import Diagnostics, Position
@@ -91,10 +91,15 @@ def _decided(group: Group, clusters: ClusterIndex) -> Group:
         return replace(group, clusters=tuple(sorted(candidates)))
     if decision is None:
         return replace(group, pending=f"no Decision chooses among {listing(candidates)}")
-    if wrong := next((name for name in decision.spec.clusters if name not in candidates), None):
+    if (wrong := _first_outside(decision, candidates)) is not None:
         why = "draining" if wrong in clusters.draining else f"not among {listing(candidates)}"
         return replace(group, pending=f"its Decision names {wrong}, which is {why}")
     return replace(group, clusters=tuple(sorted(decision.spec.clusters)))
+
+
+def _first_outside(decision: Decision, clusters: Container[str]) -> str | None:
+    """Return a target that is not among these clusters. An emptied target is one too."""
+    return next((name for name in decision.spec.clusters if name not in clusters), None)
 
 
 def _leave_no_choice(group: Group, clusters: ClusterIndex) -> bool:
@@ -127,7 +132,7 @@ def _with_decided_split(
 ) -> Selection:
     """Return a group that its policy divides, by the weights of its Decision if it has one that is still valid."""
     group = selection.group
-    if decision and (wrong := next((name for name in decision.spec.clusters if name not in group.clusters), None)):
+    if decision and (wrong := _first_outside(decision, group.clusters)) is not None:
         if decision.spec.pinned:
             pending = f"its pinned Decision names {wrong}, to which the policy no longer spreads"
             group = replace(group, clusters=(), pending=pending, decision=decision)

@@ -288,6 +288,12 @@ def test_a_pinned_group_does_not_move_to_the_only_candidate_that_is_left(pinned,
     assert world.verdicts(1) == {"Deployment/web": PENDING if pinned else "delete moved"}
 
 
+def test_an_emptied_target_leaves_its_group_pending():
+    placed = SHOP, policy("shop", clusterSelector=among("wlc-1", "wlc-2"))
+    world = World(*placed, decision("shop/deployment/web", "wlc-1"))
+    assert world.commit(*placed, decision("shop/deployment/web", "")).verdicts(1) == {"Deployment/web": PENDING}
+
+
 def test_pinned_weights_stay_when_their_policy_loses_a_cluster():
     chosen = decision("shop", None, pinned=True, targets=[{"name": f"wlc-{n}", "weight": 1} for n in (1, 2)])
     web = deployment("shop", replicas=4)

@@ -27,16 +27,16 @@ def numbers(world):
 
 
 def settled(world):
-    """Sync until nothing is written any more. Every hook succeeds."""
+    """Sync until nothing changes any more. Every hook succeeds."""
     for _ in range(10):
-        world.writes = []
+        before = dict(world.clusters)
         world.sync(*numbers(world))
         for number, (_, live) in enumerate(world.clusters.values(), 1):
             for key in [key for key in live.objects if key.kind == "Job"]:
                 world.end(key.name, number=number)
-        if not world.writes:
+        if world.clusters == before:
             return world
-    raise AssertionError(f"it still writes: {world.writes}")
+    raise AssertionError(f"it still writes: {world.writes[-5:]}")
 
 
 def marked(world):

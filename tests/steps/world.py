@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from actuator.model.errors import Failure
 from actuator.model.inventory import Inventory
 from actuator.model.live import Live
-from actuator.model.objects import put
+from actuator.model.objects import dig, put
 from actuator.model.report import NoReport
 from actuator.model.step import Action, Reason
 from actuator.steps import Approvals, Inputs, steps
@@ -66,7 +67,7 @@ class World:
             for _ in range(2):  # the second round has the cluster's own report at this commit
                 inputs = self.inputs(number, **more)
                 planned = steps(inputs)
-                writes = [Write(step, _as_live(step, inputs.live)) for step in planned if step.action is Action.APPLY]
+                writes = [_applied(step, inputs.live) for step in planned if step.action is Action.APPLY]
                 writes += [Write(step) for step in planned if step.action is Action.DELETE and delete]
                 self.writes += [f"{write.step.action} {_name(write.step.id)}" for write in writes]
                 intent = intended(inputs, planned)
@@ -123,6 +124,12 @@ def _name(key):
 def _status(count, ready):
     counts = dict.fromkeys(("replicas", "updatedReplicas"), count)
     return {"observedGeneration": 9, **counts, **dict.fromkeys(("availableReplicas", "readyReplicas"), ready)}
+
+
+def _applied(step, live):
+    if step.id.kind in ("Deployment", "StatefulSet") and not dig(step.body, "spec", "template", "spec", "containers"):
+        return Write(step, error=Failure("spec.template.spec.containers: Required value"))
+    return Write(step, _as_live(step, live))
 
 
 def _as_live(step, live):
