@@ -195,7 +195,7 @@ def test_a_commit_that_never_gets_healthy_stops_at_the_first_wave(live_repo, clu
     assert images(clusters, ns) == [old] * 3
 
 
-def test_moves_between_waves_finish_and_an_unreachable_wave_is_passed(live_repo, proxy, clusters, ns):
+def test_moves_between_waves_finish_and_a_silent_wave_blocks_nothing_that_it_lacks(live_repo, proxy, clusters, ns):
     live_repo.commit(fleet=in_waves(1, 2, 3), app=deployment(ns), edge=edge(ns, 1)).settle()
     for number in (3, 2):
         live_repo.commit(edge=edge(ns, number)).settle()
