@@ -99,7 +99,10 @@ class Diff:
     changes: dict[tuple[ObjectId, tuple[FieldChange, ...]], list[str]] = field(default_factory=_lists)
     deletions: dict[ObjectId, list[str]] = field(default_factory=_lists)
     held: dict[tuple[ObjectId, str], list[str]] = field(default_factory=_lists)
+    # Objects that have left the plan, and stay since no edit removes them: each with why, and how to remove it.
+    dropped: dict[tuple[ObjectId, str], list[str]] = field(default_factory=_lists)
     kept: dict[ObjectId, list[str]] = field(default_factory=_lists)  # protected from pruning
+    hooks: dict[tuple[ObjectId, str], list[str]] = field(default_factory=_lists)  # that run, each with its phase
     approved: list[ApprovedDeletion] = field(default_factory=list)  # new approvals of held deletions
     pending: list[Group] = field(default_factory=list)  # new groups, which are created nowhere yet
     clusters: set[str] = field(default_factory=set)
@@ -168,10 +171,18 @@ class _Comparison:
                 self.diff.clusters.add(name)
             elif copy.manifest.hash != old[copy.id].manifest.hash:
                 self._changed(old[copy.id].manifest, copy.manifest, name)
+        if any(copy.manifest.hook for copy in (*old.values(), *desired)):
+            self._note_hooks(name)
         for step in self._simulation.prune_steps(inventory, live, desired):
             is_pending = any(group.pending for group in self._head.groups_of(old[step.id].origin))
             if not is_pending:
                 self._obsolete(step, old[step.id], name)
+
+    def _note_hooks(self, cluster: str) -> None:
+        for hook in self._simulation.hooks_due(cluster):
+            self.diff.clusters.add(cluster)
+            for phase in hook.hook_phases:
+                self.diff.hooks[hook.id, phase].append(cluster)
 
     def _changed(self, old: Manifest, new: Manifest, cluster: str) -> None:
         self.diff.changes[new.id, self._field_changes(old, new)].append(cluster)
@@ -179,6 +190,11 @@ class _Comparison:
 
     def _obsolete(self, step: Step, old: Copy, cluster: str) -> None:
         diff = self.diff
+        if step.reason in (Reason.DROPPED, Reason.PENDING):
+            if not old.manifest.hook:
+                diff.clusters.add(cluster)
+                diff.dropped[step.id, step.detail].append(cluster)
+            return
         diff.clusters.add(cluster)
         stays_here = any(cluster in group.clusters for group in self._head.groups_of(old.origin))
         is_placed = bool(self._head.groups_of(old.origin))

@@ -34,6 +34,7 @@ _ON_DELETE = {
 }
 # Helm runs these only when a person asks for a test, and Argo CD never applies what says Skip.
 NEVER_RUN = ("test", "test-success", "test-failure", "Skip")
+NEVER_HAPPEN = ("pre-rollback", "post-rollback", "SyncFail")  # a revert is an upgrade, and a failed apply is retried
 KNOWN_EVENTS = (*_ON_INSTALL, *_ON_UPGRADE, *_ON_SYNC, *_ON_DELETE, *NEVER_RUN)
 
 

@@ -5,15 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from actuator.model import hooks
+from actuator.model import hooks, well_known
 from actuator.model.errors import Diagnostics, Position
 from actuator.model.group import Group
-from actuator.model.helm import HELM_RELEASE, dependencies_of, release_app
+from actuator.model.guarded import HookGuards, does_work
+from actuator.model.helm import HELM_RELEASE, dependencies_of, is_rendered, release_app
 from actuator.model.kinds.placement import PlacementCause
 from actuator.model.objects import Manifest, dig
 from actuator.model.plan import AppOrder, Order
 from actuator.model.repo import Repo
 from actuator.model.words import suggest
+from actuator.model.workloads import is_workload
 
 
 class _Dependency(NamedTuple):
@@ -37,6 +39,7 @@ def plan_order(repo: Repo, groups: Sequence[Group], diagnostics: Diagnostics) ->
     """Return the order of each cluster that has one, and report what is wrong with it."""
     for manifest in {member for group in groups for member in group.members if member.annotations}:
         check_annotations(manifest, diagnostics)
+    _check_what_hooks_guard(repo, groups, diagnostics)
     of_sources = list(_source_dependencies(repo, diagnostics))
     if not of_sources and not any(group.releases for group in groups):
         return {}
@@ -56,6 +59,25 @@ def plan_order(repo: Repo, groups: Sequence[Group], diagnostics: Diagnostics) ->
             known[contents] = _order(contents, of_sources, cluster, diagnostics)
         orders[cluster] = known[contents]
     return orders
+
+
+def _check_what_hooks_guard(repo: Repo, groups: Sequence[Group], diagnostics: Diagnostics) -> None:
+    """Refuse a source's hook that guards nothing, if it is a delete hook or names what it guards."""
+    members = dict.fromkeys(member for group in groups for member in group.members if member.annotations)
+    doubtful = [item for item in members if item.hook and not is_rendered(item) and does_work(item.id)]
+    doubtful = [
+        item for item in doubtful if well_known.GUARDS in item.annotations or (item.hook and item.hook.on_delete)
+    ]
+    if not doubtful:
+        return
+    rendered = (member for group in groups if group.releases for member in group.members if is_rendered(member))
+    guards = HookGuards((*repo.manifests, *rendered), (release for group in groups for release in group.releases))
+    for hook in doubtful:
+        guarded = guards.of(hook)
+        if not any(is_workload(item) if guarded.namespaces else does_work(item.id) for item in guards.objects(guarded)):
+            problem = f"{hook.id} guards no workload, so nothing would wait for it"
+            remedy = f"name the workloads' namespace in {well_known.GUARDS}; if they are being removed, remove it too"
+            diagnostics.refuse(hook.where, ("metadata", "annotations"), problem, remedy)
 
 
 def _source_dependencies(repo: Repo, diagnostics: Diagnostics) -> Iterator[_Dependency]:
@@ -80,26 +102,29 @@ def _check_releases(repo: Repo, groups: Iterable[Group], diagnostics: Diagnostic
                 remedy = suggest(f"{other.namespace}/{other.name}", known.values(), "add it, or remove the item")
                 diagnostics.error(release.where, path, f"the repo has no {other}", remedy)
             if dig(release.body, *path, "readyExpr"):
-                problem = "it is not evaluated; all objects of that release must be healthy"
-                diagnostics.warn(release.where, (*path, "readyExpr"), problem, "remove it, and write a health rule")
-        if hooks.SYNC_WAVE in release.annotations:
+                problem = "it cannot be evaluated; a dependency is ready once all of its objects are healthy"
+                diagnostics.refuse(release.where, (*path, "readyExpr"), problem, "remove it, and write a health rule")
+        if hooks.sync_wave(release.annotations):
             path_of_wave = ("metadata", "annotations", hooks.SYNC_WAVE)
-            diagnostics.warn(release.where, path_of_wave, "it does not order a rendered release", "use dependsOn")
+            remedy = "remove it, and use dependsOn"
+            diagnostics.refuse(release.where, path_of_wave, "it does not order a rendered release", remedy)
 
 
 def check_annotations(manifest: Manifest, diagnostics: Diagnostics) -> None:
-    """Warn of hook events and sync waves that will not do what they say."""
+    """Refuse hook events and sync waves that will not do what they say. A chart's mean here what they do to Helm."""
     annotations = manifest.annotations
+    report = diagnostics.warn if is_rendered(manifest) else diagnostics.refuse
     for event in hooks.hook_events(annotations):
         if event not in hooks.KNOWN_EVENTS:
             key = hooks.ARGO_HOOK if hooks.ARGO_HOOK in annotations else hooks.HELM_HOOK
             problem = f"{manifest.id} is never run for {event}, which does not happen here"
             remedy = suggest(event, hooks.KNOWN_EVENTS, "remove that event; a git revert runs the upgrade hooks")
-            diagnostics.warn(manifest.where, ("metadata", "annotations", key), problem, remedy)
+            tell = diagnostics.warn if event in hooks.NEVER_HAPPEN else report
+            tell(manifest.where, ("metadata", "annotations", key), problem, remedy)
     for key in annotations.keys() & {hooks.SYNC_WAVE, hooks.HELM_WEIGHT}:
         if hooks.parse_wave(annotations[key]) is None:
-            problem = f"{annotations[key]!r} is no whole number, so it counts as 0"
-            diagnostics.warn(manifest.where, ("metadata", "annotations", key), problem, 'write it like "-5"')
+            problem = f"{annotations[key]!r} is no whole number, so it would count as 0"
+            report(manifest.where, ("metadata", "annotations", key), problem, 'write it like "-5"')
 
 
 def _contents(apps: frozenset[str], groups: Iterable[Group], cluster: str) -> _Contents:

@@ -17,6 +17,7 @@ from actuator.model.plan import Plan
 from actuator.model.step import Step
 from actuator.steps.apply import desired_copies, draft_applies
 from actuator.steps.dropped import dropped_steps
+from actuator.steps.hooks.leaving import without_leaving_hooks
 from actuator.steps.inputs import Approvals, History, Inputs, Restriction
 from actuator.steps.prune import draft_prunes
 from actuator.steps.resolver import resolve
@@ -34,6 +35,7 @@ def steps(inputs: Inputs) -> list[Step]:
     applies = _resolved(Draft(draft_applies(inputs), inputs), APPLY_RULES)
     staying = [*applies, *frozen_steps(applies, inputs)]
     staying += dropped_steps(staying, inputs)
+    staying = without_leaving_hooks(staying, inputs)
     prunes = _resolved(Draft(draft_prunes(staying, inputs), inputs, staying), DELETION_RULES)
     if inputs.restriction:  # no report could end a wait while deletions are stopped
         prunes = [replace(step, awaits=()) for step in prunes]

@@ -13,6 +13,7 @@ from actuator.steps.autoscaling import at_size_of_old_copy
 from actuator.steps.bodies import apply_step
 from actuator.steps.division import kept_replicas
 from actuator.steps.drift import existing_step
+from actuator.steps.dropped import dropped_steps
 from actuator.steps.entries import as_obsolete, entry_for
 from actuator.steps.finished import unless_finished
 from actuator.steps.hooks.due import draft_hooks
@@ -32,7 +33,7 @@ def desired_copies(plan: Plan, inventory: Inventory, only: Set[ObjectId] | None 
     copies = plan.render(inventory.cluster, None if only is None else {*only, *pending})
     desired = {copy.id: copy for copy in copies}
     known = inventory.entries.values() if only is None else inventory.entries_from(pending)
-    here = {entry.id: entry for entry in known if entry.uid and entry.id not in desired}
+    here = {entry.id: entry for entry in known if _is_here(entry) and entry.id not in desired}
     origins = {entry.origin for entry in here.values()}
     for group in plan.pending:
         if origins.isdisjoint(member.id for member in group.members):
@@ -49,13 +50,21 @@ def desired_copies(plan: Plan, inventory: Inventory, only: Set[ObjectId] | None 
     return in_apply_order(c for c in desired.values() if only is None or c.origin in only or c.id.kind == "Namespace")
 
 
+def _is_here(entry: Entry) -> bool:
+    """Return whether an entry stands for an object, or for a hook, which would run again if it were forgotten."""
+    return bool(entry.uid) or (entry.hook is not None and not entry.obsolete)
+
+
 def draft_applies(inputs: Inputs) -> list[Step]:
     """Return a step for each desired object, in the order to apply them."""
     copies = desired_copies(inputs.plan, inputs.inventory, inputs.scope and inputs.scope.origins)
     recorded, order = inputs.inventory.entries, inputs.plan.order.get(inputs.cluster, {})
     entries = {copy.id: entry_for(copy, recorded.get(copy.id), inputs.plan, inputs.commit, order) for copy in copies}
-    hooks = draft_hooks(copies, entries, inputs)
-    return [hooks.get(copy.id) or _step(copy, entries[copy.id], inputs) for copy in copies]
+    found = {copy.id: _step(copy, entries[copy.id], inputs) for copy in copies if not copy.manifest.hook}
+    if len(found) < len(copies):
+        dropped = [step.entry for step in dropped_steps(list(found.values()), inputs) if step.entry]
+        found |= draft_hooks(copies, entries, dropped, inputs)
+    return [found[copy.id] for copy in copies]
 
 
 def _step(copy: Copy, entry: Entry, inputs: Inputs) -> Step:

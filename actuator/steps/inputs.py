@@ -121,7 +121,11 @@ class Inputs:
     def unhealthy_here(self) -> dict[ObjectId, str]:
         """Return why each of this cluster's own objects is not healthy, by its last report."""
         report = self.reports.get(self.cluster)
-        return {item.object: item.why for item in report.unhealthy} if isinstance(report, Report) else {}
+        if not isinstance(report, Report):
+            return {}
+        # A report passes over obsolete objects, so one that a commit brings back is judged only in the next round.
+        unjudged = {entry.id: "it was about to leave" for entry in self.inventory.obsolete_entries}
+        return unjudged | {item.object: item.why for item in report.unhealthy}
 
     def entries_but(self, steps: Iterable[Step]) -> list[Entry]:
         """Return the entries that are being decided on, and have none of these steps."""

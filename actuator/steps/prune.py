@@ -13,7 +13,7 @@ from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.steps.apps import Apps
 from actuator.steps.entries import as_obsolete
 from actuator.steps.finished import until_told
-from actuator.steps.hooks.due import draft_delete_hook, with_delete_phases_due
+from actuator.steps.hooks.leaving import draft_delete_hooks, with_delete_phases_due
 from actuator.steps.inputs import Inputs
 from actuator.steps.ownership import is_ours, is_shared, is_terminating, keep_annotation
 from actuator.steps.resolver import waiting
@@ -39,9 +39,7 @@ def draft_prunes(staying: Sequence[Step], inputs: Inputs) -> list[Step]:
     desired_uids = {live[step.id]["metadata"]["uid"] for step in staying if step.id in live}
     others = {entry.id: entry for entry in entries if entry.id not in hooks}
     prunes = [_prune(entry, desired_uids, inputs) for entry in others.values()]
-    running_on = {others[s.id].app for s in prunes if others[s.id].workload and s.is_left_for_good and s.id in live}
-    due = [hook.with_hook(phases=()) if hook.app in running_on else hook for hook in hooks.values()]
-    return [*(draft_delete_hook(hook, inputs) for hook in due), *prunes]
+    return [*draft_delete_hooks(list(hooks.values()), prunes, inputs), *prunes]
 
 
 def _prune(entry: Entry, desired_uids: set[str], inputs: Inputs) -> Step:

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from actuator.model.hooks import sync_wave
 from actuator.model.inventory import Inventory
 from actuator.model.objects import CRD, NAMESPACE, Manifest, ObjectId
-from actuator.model.plan import AppOrder, Plan
+from actuator.model.plan import AppOrder, Order, Plan
 from actuator.model.plan_diff import plan_diff
 from actuator.model.workloads import AUTOSCALER_KINDS
+from actuator.steps.tied_apps import tied_apps
 
 _BEAR_ON_OTHERS = (NAMESPACE, CRD, *AUTOSCALER_KINDS)
 
@@ -37,16 +38,23 @@ def scope_of(old: Plan, new: Plan, inventory: Inventory, touched: Iterable[Objec
     known = [entries[key] for key in touched if key in entries]
     origins = {*diff.origins, *(entry.origin for entry in known)}
     order = new.order.get(cluster, {})
-    ordered = {*order, *(entry.app for entry in inventory.hooks_and_sync_waves)}
+    ties = tied_apps(new, inventory, diff.manifests)
+    ordered = {*order, *(entry.app for entry in inventory.hooks_and_sync_waves)}.union(*ties)
     apps = {entry.app for entry in known} & ordered
     apps.update(m.app for m in diff.manifests if m.app in ordered or m.hook or sync_wave(m.annotations))
     # Every scope has the Namespaces, and a hook can be judged only with its whole app.
     apps.update(e.app for e in inventory.hooks_and_sync_waves if e.hook and e.id.group_kind == NAMESPACE)
     if apps:
-        apps.update(other for app in tuple(apps) for other in order.get(app, AppOrder()).depends_on)
+        apps = _with_awaited(apps, order, ties)
         groups = (*new.groups_on[cluster], *new.pending)
         origins.update(member.id for group in groups for member in group.members if member.app in apps)
     return Scope(frozenset(origins), diff.group_keys)
+
+
+def _with_awaited(apps: set[str], order: Order, ties: set[frozenset[str]]) -> set[str]:
+    """Return the apps with all that they depend on or that hooks tie them to, directly or not."""
+    more = apps.union(*(order.get(app, AppOrder()).depends_on for app in apps), *(tie for tie in ties if tie & apps))
+    return apps if more == apps else _with_awaited(more, order, ties)
 
 
 def _bear_on_others(changed: Iterable[Manifest]) -> bool:

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from actuator.model.entry import Membership
+from actuator.model.entry import Entry
+from actuator.model.guarded import Guarded
 from actuator.model.inventory import Inventory
 from actuator.model.live import Live
 from actuator.model.objects import put
 from actuator.model.plan import Copy, Plan
 from actuator.model.report import Data, Report
-from actuator.model.step import Step
+from actuator.model.step import Action, Reason, Step
 from actuator.steps import steps
+from actuator.steps.apply import draft_applies
 from actuator.steps.bodies import body_to_apply
 from actuator.steps.entries import entry_for
 from actuator.steps.inputs import Inputs
 from actuator.steps.ownership import fingerprint
+from actuator.steps.record import Write, after_writes, intended
 
 _OWNER = "simulated"
 _BASE, _HEAD = "base", "head"
@@ -47,15 +50,42 @@ class Simulation:
         """Return a cluster that has been synced to the base plan."""
         earlier = self._earlier_names.get(cluster)
         copies = self._base.render(earlier) if earlier else []
-        return _with_applied(Inventory(_OWNER, cluster, _BASE), Live(), copies, self._base, _BASE)
+        return _with_applied(Inventory(_OWNER, cluster, _BASE), Live(), copies, self._base, _BASE, earlier)
 
     def prune_steps(self, inventory: Inventory, live: Live, desired: list[Copy]) -> list[Step]:
-        """Return what becomes of a cluster's obsolete objects, once all else is applied and ready everywhere."""
-        inventory, live = _with_applied(inventory, live, desired, self._head, _HEAD)
+        """Return what becomes of the objects that leave a cluster's plan, once all else is ready everywhere."""
+        inventory, live = _with_applied(inventory, live, desired, self._head, _HEAD, inventory.cluster)
         live = replace(live, pods={key.namespace: () for key in live.objects})
-        inputs = Inputs(self._head, _HEAD, inventory, live, self, self._reports)
-        ids = {copy.id for copy in desired}
-        return [step for step in steps(inputs) if step.id not in ids]
+        ids, done = {copy.id for copy in desired}, list[Step]()
+        while True:  # a dependency goes once its dependents have
+            inputs = Inputs(self._head, _HEAD, inventory, live, self, self._reports)
+            found = steps(inputs)
+            left = [step for step in found if step.id not in ids]
+            deletions = [step for step in left if step.action is Action.DELETE]
+            if not deletions or not any(step.reason is Reason.ORDER for step in left):
+                return done + left
+            done += deletions
+            inventory, live = after_writes(intended(inputs, found), live, [Write(step) for step in deletions])
+
+    def hooks_due(self, cluster: str) -> list[Entry]:
+        """Return the hooks that the head makes due on a cluster, with their phases."""
+        inventory, live = self._after_hooks_of_base(cluster)
+        found = steps(Inputs(self._head, _HEAD, inventory, live, self, self._reports))
+        due = [step.entry for step in found if step.entry and step.is_due_hook]
+        pending = [step.entry for step in found if step.entry and step.is_obsolete and step.reason is Reason.PENDING]
+        return [hook for hook in due if not any(Guarded.by(hook).covers(kept.app, kept.id) for kept in pending)]
+
+    def _after_hooks_of_base(self, cluster: str) -> tuple[Inventory, Live]:
+        """Return a cluster like `before`, whose hooks are known as such, and have run."""
+        inventory, live = self.before(cluster)
+        if not (earlier := self._earlier_names.get(cluster)):
+            return inventory, live
+        entries = dict(inventory.entries)
+        for step in draft_applies(Inputs(self._base, _BASE, Inventory(_OWNER, earlier), Live(), self)):
+            if step.entry and step.entry.hook:
+                entries[step.id] = entries[step.id]._replace(hook=step.entry.hook._replace(phases=()))
+        objects = {key: body for key, body in live.objects.items() if key not in entries or not entries[key].hook}
+        return replace(inventory, entries=entries), Live(objects, pods={key.namespace: () for key in objects})
 
     def _data_on(self, cluster: str) -> tuple[Data, ...]:
         groups = self._base.groups_on.get(self._earlier_names.get(cluster, ""), ())
@@ -63,15 +93,16 @@ class Simulation:
 
 
 def _with_applied(
-    inventory: Inventory, live: Live, copies: list[Copy], plan: Plan, commit: str
+    inventory: Inventory, live: Live, copies: list[Copy], plan: Plan, commit: str, name_in_plan: str | None
 ) -> tuple[Inventory, Live]:
     entries, objects = dict(inventory.entries), dict(live.objects)
+    order = plan.order.get(name_in_plan or "", {})
     for copy in copies:
         uid = "/".join(copy.id)
         body = objects[copy.id] = put(body_to_apply(copy.manifest, _OWNER), ("metadata", "uid"), uid)
         if not copy.is_implicit_namespace:
-            entry, fields = entry_for(copy, None, plan, commit, {}), fingerprint(body, _OWNER)
-            # Hooks and order only delay a deletion, and a preview shows how things end.
-            entry = entry._replace(membership=Membership(), hook=None)
+            entry, fields = entry_for(copy, None, plan, commit, order), fingerprint(body, _OWNER)
+            # Hooks and sync waves only delay a deletion, and a preview shows how things end.
+            entry = entry._replace(membership=entry.membership._replace(sync_wave=0), hook=None)
             entries[copy.id] = entry.with_applied(uid=uid, hash=copy.manifest.hash, managed_fields_hash=fields)
     return replace(inventory, entries=entries), Live(objects)

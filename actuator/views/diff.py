@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from actuator.audit.diff import Diff, FieldChange
+from actuator.model.hooks import Phase
 from actuator.model.objects import Body, ObjectId, digest
 from actuator.model.words import counted, listing
 from actuator.views.as_json import diagnostic_json, object_json, pending_json
@@ -34,7 +35,9 @@ def summary(diff: Diff) -> str:
         "change": len({key for key, _ in diff.changes}),
         "deletion": len(diff.deletions),
         "held deletion": len({key for key, _ in diff.held}),
+        "dropped object": len({key for key, _ in diff.dropped}),
         "approved deletion": len(diff.approved),
+        "hook": len({key for key, _ in diff.hooks}),
     }
     parts = [counted(number, noun) for noun, number in counts.items() if number]
     effect = f"{', '.join(parts)} on {counted(len(diff.clusters), 'cluster')}" if parts else "No cluster changes"
@@ -53,10 +56,14 @@ def sections(diff: Diff) -> dict[str, list[str]]:
     found = {
         "Errors": [f"- {error}".replace("\n", " ") for error in diff.validation.errors],
         "Warnings": [line for text in diff.warnings for line in f"! {text}".replace("\n", "\n  ").split("\n")],
+        "Dropped from the plan, and left running": list(
+            _by_clusters("!", ((key, why, on) for (key, why), on in diff.dropped.items()))
+        ),
         "Moves": [
             f"! {m.group.id}: {_on(m.sources)} -> {_on(m.destinations)} ({counted(len(m.objects), 'object')})"
             for m in diff.moves
         ],
+        "Hooks that will run": [f"! {key} ({phase}) on {_on(on)}" for key, phase, on in _hook_runs(diff)],
         "Additions": list(_by_clusters("+", ((key, "", on) for key, on in diff.additions.items()))),
         "Changes": list(_change_lines(diff)),
         "Deletions": list(_by_clusters("-", ((key, "", on) for key, on in diff.deletions.items()))),
@@ -71,6 +78,11 @@ def sections(diff: Diff) -> dict[str, list[str]]:
 
 def _on(clusters: Iterable[str]) -> str:
     return listing(clusters, 4)
+
+
+def _hook_runs(diff: Diff) -> list[tuple[ObjectId, str, list[str]]]:
+    runs = ((key, phase, clusters) for (key, phase), clusters in diff.hooks.items())
+    return sorted(runs, key=lambda run: (list(Phase).index(Phase(run[1])), run[0]))
 
 
 def _by_clusters(sign: str, items: Iterable[tuple[ObjectId, str, list[str]]]) -> Iterator[str]:
@@ -129,6 +141,10 @@ def diff_json(diff: Diff) -> Body:
         ],
         "deletions": listed(diff.deletions),
         "held": [{"object": object_json(key), "clusters": on, "why": why} for (key, why), on in diff.held.items()],
+        "dropped": [
+            {"object": object_json(key), "clusters": on, "why": why} for (key, why), on in diff.dropped.items()
+        ],
+        "hooks": [{"object": object_json(key), "phase": phase, "clusters": on} for key, phase, on in _hook_runs(diff)],
         "approved": [{"cluster": d.target, "uid": d.uid, "description": d.object} for d in diff.approved],
         "pending": list(map(pending_json, diff.pending)),
         "kept": listed(diff.kept),

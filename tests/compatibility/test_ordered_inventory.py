@@ -1,6 +1,9 @@
 """An inventory with dependencies, sync waves and hooks opens whole. A lost field could run a hook twice, or never."""
 
+from dataclasses import replace
 from pathlib import Path
+
+import pytest
 
 from actuator.cluster.inventory.encoding import decode
 from actuator.model.hooks import Phase
@@ -21,8 +24,11 @@ def test_its_fields_keep_their_meaning():
     assert (backup.obsolete, backup.removal.desired_at_commit, backup.hook.phases) == (True, "1", (Phase.PRE_DELETE,))
 
 
-def test_an_unchanged_app_keeps_its_revision():
-    """Another hash would run every upgrade hook again after an upgrade of actuator."""
-    world = World(everything(1), deployment("a"), job("a", "migrate", {"helm.sh/hook": "pre-upgrade"}))
-    inventory, _ = world.clusters["wlc-1"]
-    assert [entry.hook.revision for entry in inventory.entries.values() if entry.hook] == ["8c3a07b3301e4784"]
+@pytest.mark.parametrize("stored", ["8c3a07b3301e4784", "gde841cb44f369d06"], ids=["by 0.2", "now"])
+def test_an_unchanged_app_runs_no_hook_whichever_version_stored_its_revision(stored):
+    files = everything(1), deployment("a"), job("a", "migrate", {"helm.sh/hook": "pre-upgrade"})
+    world = World(*files)
+    inventory, live = world.clusters["wlc-1"]
+    entries = {key: e.with_hook(revision=stored) if e.hook else e for key, e in inventory.entries.items()}
+    world.clusters["wlc-1"] = replace(inventory, entries=entries), live
+    assert world.commit(*files).advance() == []

@@ -23,6 +23,7 @@ from tests.support.files import (
     decision,
     deployment,
     divide,
+    edge,
     everything,
     fleet,
     in_waves,
@@ -270,10 +271,27 @@ def test_a_cycle_or_an_unknown_name_is_an_error(needs, expected):
     assert all(part in str(error) for part in expected)
 
 
-@pytest.mark.parametrize("annotations", [helm("pre-instal"), argo("SyncFail"), wave("1_0"), helm("test", None, "x")])
-def test_an_annotation_that_is_not_honoured_is_a_warning(annotations):
+@pytest.mark.parametrize("annotations", [helm("pre-instal"), argo("Presync"), wave("1_0"), helm("test", None, "x")])
+def test_a_mistyped_event_or_sync_wave_is_refused(annotations):
+    with pytest.raises(InvalidRepo) as raised:
+        World(HERE, migration(annotations))
+    [error] = raised.value.errors
+    assert error.field.startswith("metadata.annotations")
+
+
+@pytest.mark.parametrize("annotations", [helm("pre-rollback"), argo("SyncFail")])
+def test_an_event_that_never_happens_is_a_warning(annotations):
     [warning] = World(HERE, migration(annotations)).plans[-1].warnings
     assert warning.field.startswith("metadata.annotations")
+
+
+def test_nothing_is_created_ahead_of_a_dependency_that_is_pending():
+    base, top = deployment("b", "base"), web()
+    files = edge("a", 1), policy("b"), *sources(("top", ["base"]), base=[base], top=[top])
+    world = World(*files)
+    assert world.verdicts(1) == {WEB: "hold order"}
+    world.commit(*files, decision("b/deployment/base", "wlc-1"))
+    assert world.advance() == ["apply Deployment/base", f"apply {WEB}"]
 
 
 def farewell(*objects):
@@ -297,13 +315,13 @@ def test_a_move_runs_no_delete_hook_before_the_new_copy_is_healthy():
 @pytest.mark.parametrize(
     ("before", "after", "writes"),
     [
-        pytest.param([web(), config_map("a")], [HERE, config_map("a")], [f"delete {WEB}"], id="a part stays"),
+        pytest.param([web(), web(name="b")], [HERE, web(name="b")], [f"delete {WEB}"], id="a workload stays"),
         pytest.param([web(annotations={"actuator.dev/prune": "false"})], [], [], id="its workload is kept"),
         pytest.param([database("a")], [], [], id="its data is held"),
         pytest.param([web(), migration(helm("pre-install"))], [], [f"delete {MIGRATE}"], id="it was never installed"),
     ],
 )
-def test_delete_hooks_run_only_when_a_whole_source_is_deleted(before, after, writes):
+def test_delete_hooks_run_only_when_all_that_they_guard_is_deleted(before, after, writes):
     world = World(HERE, *farewell(*before))
     assert world.commit(*after).advance() == writes
 

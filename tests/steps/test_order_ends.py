@@ -1,9 +1,11 @@
 """Whatever commits come in mid-flight, every wait for order ends once the hooks succeed."""
 
 import random
+from contextlib import suppress
 
 import pytest
 
+from actuator.model.errors import InvalidRepo
 from actuator.model.objects import put
 from actuator.model.step import Reason
 from actuator.steps import Approvals, steps
@@ -62,7 +64,8 @@ def unfinished(world):
 def test_every_wait_ends(seed):
     rng, world = random.Random(seed), World()
     for _ in range(4):
-        world.commit(*files(seed, rng))
+        with suppress(InvalidRepo):  # a delete hook that guards nothing is refused
+            world.commit(*files(seed, rng))
         for _ in range(rng.randint(0, 10)):
             sync_and_finish_jobs(world, rng.choice([1, 2]))
     for _ in range(60):

@@ -1,139 +1,163 @@
-"""Works out which runs each hook owes, and drafts its next step.
+"""Works out which runs each desired hook owes, and drafts its next step.
 
-A hook's entry holds the revision of its app that it last saw, and the phases that it has yet to run for that revision.
-Git no longer has the delete hooks of an app that is leaving, so those are taken from the last commit that had them.
+A hook's entry holds the revision that it last saw, and the phases that it has yet to run for that revision.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 
-from actuator.model import catalog
 from actuator.model.entry import Entry
-from actuator.model.hooks import Hook, Phase
-from actuator.model.objects import Manifest, ObjectId, digest
+from actuator.model.guarded import Guarded
+from actuator.model.hooks import Phase
+from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan import Copy, render_groups
-from actuator.model.step import Action, Blocker, Reason, Step
-from actuator.model.workloads import replicas, with_replicas
+from actuator.model.step import Blocker, Reason, Step
 from actuator.steps.apps import HOLDERS, Apps
-from actuator.steps.hooks.runs import cleanup_step, hook_step, run_of
+from actuator.steps.hooks.revisions import Revisions, is_comparable, runs_another_version
+from actuator.steps.hooks.runs import cleanup_step, has_succeeded, hook_step, run_of
 from actuator.steps.inputs import Inputs
-from actuator.steps.resolver import waiting
+from actuator.steps.recovery import last_manifest
+from actuator.steps.resolver import stopped
 
 
-def draft_hooks(copies: Sequence[Copy], entries: Mapping[ObjectId, Entry], inputs: Inputs) -> dict[ObjectId, Step]:
-    """Return a step for each hook among these desired objects, whose entries are given."""
-    by_app: dict[str, list[Copy]] = {copy.manifest.app: [] for copy in copies if copy.manifest.hook}
-    if not by_app:
-        return {}
-    for copy in copies:
-        if copy.manifest.app in by_app and entries[copy.id].app:
-            by_app[copy.manifest.app].append(copy)
-    apps, found = Apps(entries.values(), inputs), dict[ObjectId, Step]()
-    for app, members in by_app.items():
-        revision = _Revision(members, apps.is_installed(app), inputs)
-        hooks = [copy.manifest for copy in members if copy.manifest.hook]
-        steps = [hook_step(hook, revision.with_phases_due(hook, entries[hook.id]), inputs) for hook in hooks]
-        if not any(step.is_due_hook for step in steps):  # until then, one hook may be another's service account
-            steps = [cleanup_step(hook, step, inputs) for hook, step in zip(hooks, steps, strict=True)]
-        found |= {step.id: step for step in steps}
-    return found
+def draft_hooks(
+    copies: Sequence[Copy], entries: Mapping[ObjectId, Entry], dropped: Sequence[Entry], inputs: Inputs
+) -> dict[ObjectId, Step]:
+    """Return a step for each hook among these desired objects, whose entries are given.
+
+    `dropped` has the objects that stay on the cluster though the plan has lost them.
+    """
+    hooks = [copy.manifest for copy in copies if copy.manifest.hook]
+    runs = _Runs(copies, entries, dropped, inputs)
+    steps = {hook.id: runs.next_step(hook) for hook in hooks}
+    due = [step.entry for step in steps.values() if step.entry and step.is_due_hook]
+    return {
+        hook.id: cleanup_step(hook, steps[hook.id], inputs) if runs.may_tidy(hook, due) else steps[hook.id]
+        for hook in hooks
+    }
 
 
-class _Revision:
-    """What an app asks of one cluster at this commit, and which runs that makes due."""
+class _Runs:
+    """What the hooks of one cluster guard at this commit, and which runs that makes due."""
 
-    def __init__(self, copies: Sequence[Copy], is_installed: bool, inputs: Inputs) -> None:
-        self._manifests, self._is_installed, self._inputs = [copy.manifest for copy in copies], is_installed, inputs
-        # A new share of replicas is no change of the app.
-        self._hash = digest(sorted(_without_share(copy).hash for copy in copies))
+    def __init__(
+        self, copies: Sequence[Copy], entries: Mapping[ObjectId, Entry], dropped: Sequence[Entry], inputs: Inputs
+    ) -> None:
+        self._entries, self._recorded, self._inputs = entries, inputs.inventory.entries, inputs
+        self._apps = Apps(entries.values(), inputs)
+        # What stays here without being desired has not been removed, so it is no change.
+        pending = (member for group in inputs.plan.pending for member in group.members)
+        self._pending = {item.id: item for item in pending if item.id not in entries and item.id in self._recorded}
+        last = (last_manifest(entry, inputs) for entry in dropped if not entry.hook)
+        manifests = [*(copy.manifest for copy in copies), *self._pending.values(), *filter(None, last)]
+        self._revisions = Revisions(manifests, (*inputs.plan.groups_on[inputs.cluster], *inputs.plan.pending))
 
-    def with_phases_due(self, manifest: Manifest, entry: Entry) -> Entry:
-        """Return a hook's entry with the phases that it has yet to run."""
-        assert manifest.hook
-        old = self._inputs.inventory.entries.get(manifest.id)
-        if old and old.hook and old.hook.revision == self._hash and not old.obsolete:
-            entry = entry.with_hook(revision=self._hash, phases=old.hook.phases, failure=old.hook.failure)
+    def next_step(self, hook: Manifest) -> Step:
+        """Return what a hook needs next, if its turn has come."""
+        entry = self._guarded(hook).recorded_in(self._with_phases_due(hook))
+        step = hook_step(hook, entry, self._inputs)
+        if step.writes and step.is_due_hook and (workload := self._pending_workload(hook)):
+            why = f"{workload} cannot be updated while its group is pending"
+            blocker = Blocker(Reason.PENDING, why, "place that group", needs_person=True, is_intended=True)
+            return stopped(step, blocker, self._inputs)
+        return step
+
+    def may_tidy(self, hook: Manifest, due: Sequence[Entry]) -> bool:
+        """Return whether a hook's run may be deleted.
+
+        One hook may be another's service account. And until the change is applied, only the run would show a rebuilt
+        inventory that it has taken place.
+        """
+        guarded = self._revisions.guarded[hook.id]
+        if hook.id not in self._inputs.live.objects:
+            return False
+        if any(other.app == hook.app and Guarded.by(other).overlaps(guarded) for other in due):
+            return False
+        entries = (self._entries.get(item.id) for item in self._revisions.objects(hook))
+        return all(entry.applied.hash or entry.replicas.is_divided for entry in entries if entry and entry.workload)
+
+    def _guarded(self, hook: Manifest) -> Guarded:
+        """Return what a hook guards. Workloads that git has removed stay guarded until they are gone."""
+        old = self._recorded.get(hook.id)
+        before = Guarded.by(old) if old and old.hook and old.hook.delete_phases else None
+        return before if before and self._apps.is_leaving(before) else self._revisions.guarded[hook.id]
+
+    def _pending_workload(self, hook: Manifest) -> ObjectId | None:
+        pending = (item.id for item in self._revisions.objects(hook) if item.id in self._pending)
+        return next((key for key in pending if self._recorded[key].workload and key in self._inputs.live.objects), None)
+
+    # Which phases are due
+
+    def _with_phases_due(self, hook: Manifest) -> Entry:
+        assert hook.hook
+        entry, old, revision = self._entries[hook.id], self._recorded.get(hook.id), self._revisions.of(hook)
+        if old and old.hook and not old.obsolete and self._is_unchanged(hook, old.hook.revision):
+            revision = old.hook.revision if old.hook.phases else revision  # which a run in progress is named for
+            entry = entry.with_hook(revision=revision, phases=old.hook.phases, failure=old.hook.failure)
             created_at, due_at = old.applied.created_at_commit, old.applied.changed_at_commit
             return entry.with_applied(created_at_commit=created_at, changed_at_commit=due_at)
         # An install that a new commit overtakes before its post-install hook has run still owes that run.
-        owed = set(old.hook_phases if old else ()) & {*manifest.hook.on_install, *manifest.hook.on_upgrade}
-        phases = tuple(phase.value for phase in Phase if phase in owed or phase in self._phases(manifest.hook))
-        run, due_at = run_of(self._inputs.live.objects.get(manifest.id)), self._inputs.commit
-        if run.startswith(self._hash) and not (old and old.hook):  # the inventory was lost during this run
+        owed = set(old.hook_phases if old else ()) & {*hook.hook.on_install, *hook.hook.on_upgrade}
+        owed.update(self._phases_of_change(hook))
+        run, due_at = run_of(self._inputs.live.objects.get(hook.id)), self._inputs.commit
+        if run.startswith(revision) and not (old and old.hook and old.hook.revision):  # the inventory was lost
             due_at = run.rpartition("/")[2]
-        return entry.with_hook(revision=self._hash, phases=phases).with_applied(changed_at_commit=due_at)
+        phases = tuple(phase.value for phase in Phase if phase in owed)
+        return entry.with_hook(revision=revision, phases=phases).with_applied(changed_at_commit=due_at)
 
-    def _phases(self, hook: Hook) -> tuple[Phase, ...]:
-        if self._was_applied_without_order:
-            return ()
-        if self._is_installed:
-            return hook.on_upgrade
-        if not self._is_running():
-            return hook.on_install
-        # The app is being adopted, or its inventory was lost. Only a run of ours for another revision shows a change.
-        runs = [run_of(self._inputs.live.objects.get(item.id)) for item in self._manifests if item.hook]
-        return hook.on_upgrade if any(run and not run.startswith(self._hash) for run in runs) else ()
+    def _is_unchanged(self, hook: Manifest, stored: str) -> bool:
+        """Return whether nothing has changed for a hook since it stored a revision, however that was hashed."""
+        if not stored or is_comparable(stored):
+            return stored == self._revisions.of(hook)
+        return self._is_all_applied(hook) or self._is_as_at_last_commit(hook)
+
+    def _is_as_at_last_commit(self, hook: Manifest) -> bool:
+        """Return whether the commit that the cluster has asked the same of a hook, as that commit is planned now."""
+        if self._inputs.inventory.commit == self._inputs.commit:
+            return True
+        earlier = self._earlier_revisions
+        return earlier is not None and hook.id in earlier.guarded and earlier.of(hook) == self._revisions.of(hook)
 
     @cached_property
-    def _was_applied_without_order(self) -> bool:
-        """Return whether actuator 0.1 applied this very revision, with its hooks as ordinary objects."""
-        entries = [self._inputs.inventory.entries.get(manifest.id) for manifest in self._manifests]
+    def _earlier_revisions(self) -> Revisions | None:
+        """Return the revisions of the commit that the cluster has, if it can still be planned."""
+        inventory = self._inputs.inventory
+        if not inventory.commit or (plan := self._inputs.history.plan_at(inventory.commit)) is None:
+            return None
+        groups = plan.groups_on.get(inventory.cluster, [])
+        placed = {copy.id: copy.manifest for copy in render_groups(groups, inventory.cluster)}
+        pending = {item.id: item for group in plan.pending for item in group.members if item.id in self._recorded}
+        return Revisions(list((pending | placed).values()), (*groups, *plan.pending))
+
+    def _is_all_applied(self, hook: Manifest) -> bool:
+        """Return whether the inventory has just these manifests, for the hook and for what it guards."""
+        manifests = (*self._revisions.objects(hook), *self._revisions.beside(hook))
         return all(
-            entry and not entry.hook and entry.applied.hash == manifest.hash
-            for entry, manifest in zip(entries, self._manifests, strict=True)
+            item.id in self._recorded and self._recorded[item.id].applied.hash == item.hash for item in manifests
         )
 
-    def _is_running(self) -> bool:
-        ordinary = [item.id for item in self._manifests if not item.hook and item.id.group_kind not in HOLDERS]
-        workloads = [key for key in ordinary if key.group_kind in catalog.WORKLOADS]
+    def _phases_of_change(self, hook: Manifest) -> tuple[Phase, ...]:
+        assert hook.hook
+        old = self._recorded.get(hook.id)
+        if old and not old.hook and self._is_all_applied(hook):  # by version 0.1, as an ordinary object
+            return ()
+        if self._apps.is_installed(self._revisions.guarded[hook.id]):
+            # An earlier version of actuator may not have sent the hook along with what it guards.
+            return () if old is None and self._is_as_at_last_commit(hook) else hook.hook.on_upgrade
+        if not self._is_running(hook):
+            return hook.hook.on_install
+        return hook.hook.on_upgrade if self._cluster_shows_change(hook) else ()
+
+    def _is_running(self, hook: Manifest) -> bool:
+        ordinary = [item.id for item in self._revisions.objects(hook) if item.id.group_kind not in HOLDERS]
+        workloads = [key for key in ordinary if (self._entries.get(key) or self._recorded[key]).workload]
         return any(key in self._inputs.live.objects for key in workloads or ordinary)
 
-
-def _without_share(copy: Copy) -> Manifest:
-    is_divided = (copy.variant.shares or copy.variant.pools) and replicas(copy.manifest) is not None
-    return with_replicas(copy.manifest, 1) if is_divided else copy.manifest
-
-
-# Delete hooks
-
-
-def with_delete_phases_due(hook: Entry, apps: Apps, inputs: Inputs) -> Entry:
-    """Return an obsolete hook's entry with the delete phases that it has yet to run."""
-    assert hook.hook
-    if not inputs.inventory.entries[hook.id].obsolete:  # this commit has made it so
-        is_due = hook.planned.prune is not False and apps.is_leaving(hook.app)
-        hook = hook.with_hook(phases=hook.hook.delete_phases if is_due else (), failure="")
-        return hook.with_applied(changed_at_commit=inputs.commit)
-    # The hook may be a backup. Whoever passes --allow-deletes has not seen it fail, so only an Approval skips it.
-    is_skipped = _has_failed(hook) and inputs.has_approval_file(hook.uid_to_approve, hook.desired_at_commit)
-    if hook.hook_phases and (is_skipped or apps.stays(hook.app)):
-        return hook.with_hook(phases=())._replace(rejection=None)
-    return hook
-
-
-def draft_delete_hook(entry: Entry, inputs: Inputs) -> Step:
-    """Return what an obsolete hook needs next, if its turn has come."""
-    desired_at = entry.desired_at_commit
-    if not entry.hook_phases:
-        return Step(Action.KEEP, entry.id, Reason.CURRENT, entry)
-    if manifest := _last_manifest(entry, inputs):
-        step = hook_step(manifest, entry, inputs)
-    else:
-        why = f"this {entry.hook_phases[0]} hook is in commit {desired_at[:8]}, which cannot be read"
-        step = waiting(entry.id, entry.with_hook(failure=why), Blocker(Reason.HOOK, why, needs_person=True))
-    if step.entry and step.is_due_hook and _has_failed(step.entry):
-        return replace(step, detail=f"{step.detail}; to skip it, run actuator approve", approval_commit=desired_at)
-    return step
-
-
-def _last_manifest(hook: Entry, inputs: Inputs) -> Manifest | None:
-    """Return a hook as the cluster last had it, even if its group was pending then."""
-    plan, cluster = inputs.history.plan_at(hook.desired_at_commit), inputs.cluster
-    groups = plan.groups_of(hook.origin) if plan else []
-    groups = [group for group in groups if cluster in group.clusters] or [group for group in groups if group.pending]
-    return next((c.manifest for c in render_groups(groups, cluster) if c.id == hook.id and c.manifest.hook), None)
-
-
-def _has_failed(hook: Entry) -> bool:
-    return bool(hook.rejection or (hook.hook and hook.hook.failure))
+    def _cluster_shows_change(self, hook: Manifest) -> bool:
+        """Return whether what runs is another version, where it is being adopted or its inventory was lost."""
+        live, revision = self._inputs.live.objects, self._revisions.of(hook)
+        if any(runs_another_version(item, live[item.id]) for item in self._revisions.objects(hook) if item.id in live):
+            return True
+        upgrades = (other.id for other in self._revisions.beside(hook) if other.hook and other.hook.on_upgrade)
+        runs = {key: run for key in upgrades if is_comparable(run := run_of(live.get(key)))}
+        return any(not run.startswith(revision) or not has_succeeded(key, live[key]) for key, run in runs.items())

@@ -1,6 +1,6 @@
 """Drafts the step for one run of a hook.
 
-The object of each run is annotated with its app's revision, the phase, and the commit at which it became due. So after
+The object of each run is annotated with the hook's revision, the phase, and the commit at which it became due. So after
 a crash the run is found again, and after a revert an old run does not pass for the new one. A finished run is recorded
 before its object is deleted.
 """
@@ -60,7 +60,7 @@ def hook_step(manifest: Manifest, entry: Entry, inputs: Inputs) -> Step:
 def _step_without_object(manifest: Manifest, entry: Entry, run: str, inputs: Inputs) -> Step:
     assert manifest.hook
     if entry.hook and entry.hook.failure and manifest.hook.delete_on_failure:
-        return _failed(entry, "" if entry.obsolete else f"commit a change to {entry.app}")
+        return _failed(entry, "" if entry.obsolete else "commit a change to it, or to what it guards")
     return _start(manifest, entry, run, inputs)
 
 
@@ -73,7 +73,7 @@ def _start(manifest: Manifest, entry: Entry, run: str, inputs: Inputs) -> Step:
 
 def _step_for_run(manifest: Manifest, entry: Entry, live: Body, inputs: Inputs) -> Step:
     assert manifest.hook
-    status, why = _outcome(entry, live)
+    status, why = _outcome(entry.id, live)
     if status is HealthStatus.HEALTHY:
         return hook_step(manifest, entry.with_hook(phases=entry.hook_phases[1:], failure=""), inputs)
     if status is not HealthStatus.FAILED:
@@ -89,7 +89,7 @@ def _step_for_earlier_object(manifest: Manifest, entry: Entry, live: Body, run: 
     is_run = entry.id.group_kind in RUN_TO_COMPLETION
     # What Helm or Argo CD leaves of a run is only a record, which they would delete themselves.
     is_their_hook = hook_of(dig_map(live, "metadata", "annotations")) and not marked_owner(live)
-    is_record = is_run and is_their_hook and _outcome(entry, live)[0] is not HealthStatus.PROGRESSING
+    is_record = is_run and is_their_hook and _outcome(entry.id, live)[0] is not HealthStatus.PROGRESSING
     if (other := claimant(live, inputs.inventory.owner)) and not inputs.approvals.adopt and not is_record:
         return waiting(entry.id, entry, claimed_by(other))
     if not is_run:  # it may hold data, and an update does as well as a new one
@@ -108,23 +108,28 @@ def is_at_work(key: ObjectId, live: Body) -> bool:
 
 
 def cleanup_step(manifest: Manifest, step: Step, inputs: Inputs) -> Step:
-    """Return the step for a hook once all of its app's hooks have run: a deletion, if its policy asks for one."""
+    """Return the step for a hook once it and the hooks beside it have run: a deletion, if its policy asks for one."""
     assert manifest.hook
     holds_data = manifest.id.group_kind in catalog.KEPT_BY_DEFAULT
     if not step.entry or not step.entry.uid or not step.is_current or holds_data:
         return step
     live = inputs.live.objects[step.id]
     # Version 0.1 applied hooks as ordinary objects, and a revert can leave a run that is no longer due.
-    if not run_of(live) or _outcome(step.entry, live)[0] is not HealthStatus.HEALTHY:
+    if not run_of(live) or not has_succeeded(step.id, live):
         return step
     if (manifest.hook.delete_on_success or step.entry.planned.expires) and not keep_annotation(manifest.body):
         return Step(Action.DELETE, step.id, Reason.HOOK, step.entry, "it has run, and its delete policy says so")
     return step
 
 
-def _outcome(entry: Entry, live: Body) -> tuple[HealthStatus, str]:
+def has_succeeded(key: ObjectId, live: Body) -> bool:
+    """Return whether a run has ended well."""
+    return _outcome(key, live)[0] is HealthStatus.HEALTHY
+
+
+def _outcome(key: ObjectId, live: Body) -> tuple[HealthStatus, str]:
     """Return whether a run has succeeded, has failed and why, or is going on. Other kinds need only exist."""
-    kind = entry.id.group_kind
+    kind = key.group_kind
     if kind not in RUN_TO_COMPLETION:
         return HealthStatus.HEALTHY, ""
     conditions = {item.get("type") for item in dig_maps(live, "status", "conditions") if item.get("status") == "True"}

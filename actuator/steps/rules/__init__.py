@@ -27,6 +27,7 @@ from actuator.steps.rules import (
     pauses,
     pending,
     replacements,
+    rights,
 )
 from actuator.steps.rules.draft import Blocked, Draft, Rule
 
@@ -52,6 +53,8 @@ DELETION_RULES: tuple[Rule, ...] = (
     approvals.beside_rejected_applies,
     deletion_order.while_hook_is_at_work,
     deletion_order.after_rollout_of_app,
+    rights.used_by_delete_hooks,
+    rights.of_tenants,
     finalizers.operators,
     finalizers.what_operators_use,
     deletion_order.after_dependents,

@@ -1,7 +1,7 @@
-"""Orders the changes on one cluster: dependsOn between apps, and hooks and sync waves inside each app.
+"""Orders the changes on one cluster: dependsOn between apps, sync waves inside each app, and hooks.
 
-An app's objects stand in a queue: CRDs, pre hooks, the sync waves, post hooks. Namespaces never wait, and neither do
-repairs of drift. `deletion_order.py` has the reverse.
+An app's objects stand in a queue: CRDs, pre hooks, the sync waves, post hooks. A hook takes turns only with what it
+guards. Namespaces never wait, and neither do repairs of drift. `deletion_order.py` has the reverse.
 """
 
 from collections.abc import Iterable
@@ -9,10 +9,15 @@ from functools import cache
 from itertools import groupby
 
 from actuator.model.entry import Entry
+from actuator.model.errors import Position
+from actuator.model.guarded import ByApp, Guarded
+from actuator.model.helm import release_of
 from actuator.model.hooks import Phase
-from actuator.model.objects import CRD
+from actuator.model.objects import CRD, RBAC_GROUP, Manifest, ObjectId
 from actuator.model.step import Blocker, Reason, Step, Tie
+from actuator.model.workloads import is_stateful
 from actuator.steps.hooks.order import Place, place_of_hook, rank_of
+from actuator.steps.rights import needed_by
 from actuator.steps.rules.draft import Blocked, Draft
 
 
@@ -26,34 +31,114 @@ def after_dependencies(draft: Draft) -> Blocked:
         members = tuple(step.id for _, step in queues[dependency])
         return Blocker(Reason.ORDER, f"{app} depends on {dependency}, where", objects=members, tie=Tie.AFTER)
 
+    undecided = _may_come_here(draft) if changes else {}
     for step, entry in changes:
-        yield from ((step, until_healthy(entry.app, name)) for name in entry.membership.depends_on if name in queues)
+        for name in entry.membership.depends_on:
+            if name in queues:
+                yield step, until_healthy(entry.app, name)
+            elif name in undecided and step.id not in draft.inputs.live.objects:
+                why = f"{entry.app} depends on {name}, which is pending: {undecided[name]}"
+                yield step, Blocker(Reason.ORDER, why, "place that first", needs_person=True)
+
+
+def _may_come_here(draft: Draft) -> dict[str, str]:
+    """Return why each app is pending that a Decision could still put on this cluster."""
+    groups = (group for group in draft.inputs.plan.pending if draft.inputs.cluster in group.all_candidates)
+    return {member.app: group.pending for group in groups for member in group.main_members}
 
 
 def after_hooks_and_lower_sync_waves(draft: Draft) -> Blocked:
     """Change an object only while all that stands before it in its app's queue is applied and healthy."""
-    changes = {step.id: entry.app for step, entry in _changes(draft)}
-    if not changes:
-        return
+    changes = {step.id: entry for step, entry in _changes(draft)}
+    if changes and draft.due_hooks:
+        yield from _Hooks(draft, changes).blocked()
+    if changes:
+        yield from _after_lower_sync_waves(draft, changes)
+
+
+def _after_lower_sync_waves(draft: Draft, changes: dict[ObjectId, Entry]) -> Blocked:
     order = draft.inputs.plan.order.get(draft.inputs.cluster, {})
     ordered = {*order, *(e.app for step in draft.steps if (e := step.entry) and (e.hook or e.membership.sync_wave))}
-    for app, queue in _queues(draft, ordered.intersection(changes.values())).items():
-        before: list[tuple[Place, Step]] = []
-        for place, pairs in groupby(queue, key=lambda pair: pair[0]):
-            together = list(pairs)
-            if waiting := [step for _, step in together if step.id in changes]:
-                skips_health = place.rank == rank_of(Phase.POST) and app in order and not order[app].waits_for_health
-                if awaited := tuple(
-                    step.id for at, step in before if not (skips_health and _lacks_only_health(at, step))
-                ):
-                    blocker = Blocker(Reason.ORDER, f"in {app},", objects=awaited, tie=Tie.AFTER)
-                    yield from ((step, blocker) for step in waiting)
-            before += together
+    for app, queue in _queues(draft, ordered.intersection(entry.app for entry in changes.values())).items():
+        before: list[ObjectId] = []
+        for _, pairs in groupby(queue, key=lambda pair: pair[0]):
+            together = [step for _, step in pairs if not step.is_hook]
+            if before:
+                blocker = _after(app, before)
+                yield from ((step, blocker) for step in together if step.id in changes)
+            before += (step.id for step in together)
 
 
-def _lacks_only_health(place: Place, step: Step) -> bool:
-    """Return whether a post hook with disableWait may pass an object. Some workloads get healthy only through it."""
-    return place.rank == rank_of(Phase.SYNC) and (step.is_hook or step.is_applied)
+class _Hooks:
+    """Puts each due hook between the objects and hooks that come before it, and those that come after it."""
+
+    def __init__(self, draft: Draft, changes: dict[ObjectId, Entry]) -> None:
+        self._draft, self._changes = draft, changes
+        self._steps = {step.id: step for step in draft.steps}
+        entries = [step.entry for step in draft.steps if step.entry and step.entry.app and not step.entry.hook]
+        self._objects, self._crds = ByApp(entries), ByApp(entry for entry in entries if entry.id.group_kind == CRD)
+        self._hooks = sorted((entry for _, entry in draft.due_hooks), key=place_of_hook)
+        new = (step for step in draft.writes if step.id.api_group == RBAC_GROUP)
+        self._rbac = [Manifest(step.id, step.body, Position("")) for step in new if step.body]
+
+    def blocked(self) -> Blocked:
+        needed = {key for hook in self._hooks for key in self._needs_created(hook)}
+        for hook in self._hooks:
+            place, guarded = place_of_hook(hook), self._guarded_by(hook)
+            if hook.id in self._changes:
+                yield from self._until_its_turn(hook, guarded)
+            blocker = _after(hook.app, [hook.id])
+            later = (e for e in guarded if e.id in self._changes and _place_of(e) > place and e.id not in needed)
+            yield from ((self._steps[e.id], blocker) for e in later if not self._is_others_new_service(e, hook))
+
+    def _guarded_by(self, hook: Entry) -> list[Entry]:
+        """Return what a hook guards, but for other apps that `dependsOn` orders already."""
+        entries = self._objects.among(Guarded.by(hook))
+        return [
+            e for e in entries if hook.app not in e.membership.depends_on and e.app not in hook.membership.depends_on
+        ]
+
+    def _until_its_turn(self, hook: Entry, guarded: list[Entry]) -> Blocked:
+        step, place = self._steps[hook.id], place_of_hook(hook)
+        claimed = (e.id for e in guarded if e.workload and self._steps[e.id].reason is Reason.CLAIMED)
+        if workload := next(claimed, None):  # a migration would go ahead of a version that cannot follow
+            why, remedy = f"it guards {workload}, which is not adopted", "to take that over, run sync --adopt"
+            yield step, Blocker(Reason.CLAIMED, why, remedy, needs_person=True)
+        order = self._draft.inputs.plan.order.get(self._draft.inputs.cluster, {})
+        # Some workloads get healthy only through a post hook, and their releases say disableWait.
+        skips_health = place.rank == rank_of(Phase.POST) and hook.app in order and not order[hook.app].waits_for_health
+        hooks = (
+            other for other in self._hooks if other.app == hook.app and Guarded.by(other).overlaps(Guarded.by(hook))
+        )
+        earlier = [
+            *self._crds.among(Guarded((hook.app,))),
+            *(other for other in hooks if place_of_hook(other) < place),
+            *(e for e in guarded if _place_of(e) < place and not (skips_health and self._steps[e.id].is_applied)),
+        ]
+        if earlier:
+            yield step, _after(hook.app, (entry.id for entry in sorted(earlier, key=_place_of)))
+
+    def _needs_created(self, hook: Entry) -> set[ObjectId]:
+        """Return the missing objects that a hook cannot start without, such as a ConfigMap with a new name.
+
+        A chart is written for Helm, which creates nothing ahead of a hook.
+        """
+        live = self._draft.inputs.live.objects
+        body = self._steps[hook.id].body or live.get(hook.id)
+        if body is None or release_of(hook.app):
+            return set()
+        return {key for key in needed_by(hook.id, body, self._rbac) if key not in live}
+
+    def _is_others_new_service(self, entry: Entry, hook: Entry) -> bool:
+        """Return whether another app creates what the hook may need: a database, or a supporting object."""
+        body = self._steps[entry.id].body
+        if entry.app == hook.app or entry.id in self._draft.inputs.live.objects or body is None:
+            return False
+        return not entry.workload or is_stateful(Manifest(entry.id, body, Position("")))
+
+
+def _after(app: str, earlier: Iterable[ObjectId]) -> Blocker:
+    return Blocker(Reason.ORDER, f"in {app},", objects=tuple(earlier), tie=Tie.AFTER)
 
 
 def _changes(draft: Draft) -> list[tuple[Step, Entry]]:

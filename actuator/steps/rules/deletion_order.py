@@ -1,20 +1,24 @@
 """Orders the deletions on one cluster: dependents before what they depend on, and sync waves in reverse.
 
-Where a whole app leaves, its pre-delete hooks run once no other rule stops its objects from going, and its post-delete
-hooks once those are gone. Nothing waits for a Namespace or a CRD, since these go only after all that is in them.
+Pre-delete hooks run once no other rule stops the objects that they guard from going, and post-delete hooks once those
+are gone. Nothing waits for a Namespace or a CRD, since these go only after all that is in them.
 """
 
 from collections.abc import Callable, Iterable
 from functools import cache
 
 from actuator.model.entry import Entry
+from actuator.model.guarded import Guarded
+from actuator.model.helm import release_of
 from actuator.model.hooks import Phase
+from actuator.model.objects import ObjectId
 from actuator.model.step import Action, Blocker, Reason, Step, Tie
 from actuator.steps.apps import HOLDERS
 from actuator.steps.hooks.order import Place, place_of_hook
 from actuator.steps.hooks.runs import is_at_work
 from actuator.steps.ownership import is_terminating
 from actuator.steps.rules.draft import Blocked, Draft
+from actuator.steps.rules.rights import needs_of_delete_hooks
 
 _Members = list[tuple[Step, Entry]]
 
@@ -28,14 +32,29 @@ def while_hook_is_at_work(draft: Draft) -> Blocked:
 
 def after_rollout_of_app(draft: Draft) -> Blocked:
     """Keep what an app's new version drops for as long as the old version runs, such as behind a failed migration."""
-    rollouts = {step.entry.app: step for step in draft.staying if step.entry and _awaits_its_turn(step, step.entry)}
-    for step, entry in draft.deletions:
+    rollouts: dict[Guarded, Step] = {}
+    for step in draft.staying:
+        if step.entry and _awaits_its_turn(step, step.entry):
+            rollouts[_rolled_out_with(step.entry)] = step
+    for step, entry in draft.deletions if rollouts else ():
         since = entry.desired_at_commit
-        if (rollout := rollouts.get(entry.app)) and not draft.inputs.is_approved(entry.uid, since):
+        rollout = next((found for part, found in rollouts.items() if _may_serve(entry, part)), None)
+        if rollout and not draft.inputs.is_approved(entry.uid, since):
             why = f"it stays until {rollout.id} has had its turn"
             remedy = "if this one is in the way, run actuator approve"
             is_held = rollout.action is Action.HOLD
             yield step, Blocker(Reason.ORDER, why, remedy, needs_person=is_held, approval_commit=since)
+
+
+def _rolled_out_with(entry: Entry) -> Guarded:
+    """Return the objects of the same version. A source may be the whole repo, so its other namespaces go on."""
+    if entry.hook:
+        return Guarded.by(entry)
+    return Guarded((entry.app,), () if release_of(entry.app) else (entry.id.namespace,))
+
+
+def _may_serve(entry: Entry, part: Guarded) -> bool:
+    return part.covers(entry.app, entry.id) or (entry.app in part.apps and not entry.id.namespace)
 
 
 def _awaits_its_turn(step: Step, entry: Entry) -> bool:
@@ -60,17 +79,21 @@ def after_dependents(draft: Draft) -> Blocked:
 
 
 def around_delete_hooks(draft: Draft) -> Blocked:
-    """Run an app's pre-delete hooks, then delete its objects, and then run its post-delete hooks."""
-    remaining, live = _by_app(draft.remaining), draft.inputs.live.objects
-    for app, hooks in _by_app(draft.due_hooks).items():
-        objects = _awaited(remaining.get(app, []))
-        before = [(step, entry) for step, entry in hooks if entry.hook_phases[0] == Phase.PRE_DELETE]
-        after = [(step, entry) for step, entry in hooks if entry.hook_phases[0] != Phase.PRE_DELETE]
-        not_going_yet = [(step, entry) for step, entry in objects if not is_terminating(live.get(step.id))]
-        yield from _each_after(before, not_going_yet, Tie.CLEARED)
-        yield from _each_after(remaining.get(app, []), before, Tie.AFTER)
-        yield from _each_after(after, objects, Tie.AFTER)
-        yield from _in_turns(hooks, place_of_hook, Tie.AFTER)
+    """Run the pre-delete hooks, then delete the objects that they guard, and then run the post-delete hooks."""
+    live, needed = draft.inputs.live.objects, set[ObjectId]().union(*needs_of_delete_hooks(draft).values())
+    for hook in sorted(draft.due_hooks, key=lambda pair: place_of_hook(pair[1])):
+        place, guarded = place_of_hook(hook[1]), Guarded.by(hook[1])
+        covered = [(step, entry) for step, entry in draft.remaining if guarded.covers(entry.app, step.id)]
+        # What a hook needs goes after it, and so cannot be waited for.
+        objects = [(step, entry) for step, entry in _awaited(covered) if step.id not in needed]
+        if hook[1].hook_phases[0] == Phase.PRE_DELETE:
+            not_going_yet = [(step, entry) for step, entry in objects if not is_terminating(live.get(step.id))]
+            yield from _each_after([hook], not_going_yet, Tie.CLEARED)
+            yield from _each_after(covered, [hook], Tie.AFTER)
+        else:
+            yield from _each_after([hook], objects, Tie.AFTER)
+        beside = [(s, e) for s, e in draft.due_hooks if e.app == hook[1].app and Guarded.by(e).overlaps(guarded)]
+        yield from _each_after([hook], _awaited([(s, e) for s, e in beside if place_of_hook(e) < place]), Tie.AFTER)
 
 
 def after_higher_sync_waves(draft: Draft) -> Blocked:

@@ -27,6 +27,8 @@ _PROMISES = (
     order.starts_after_its_pre_hook,
     order.runs_a_post_hook_after_the_rollout,
     order.runs_a_hook_once_for_each_change,
+    order.migrates_before_each_version,
+    order.migrates_once,
     order.runs_a_delete_hook_only_on_leaving,
     order.leaves_after_its_pre_delete_hook,
     order.runs_a_post_delete_hook_last,
@@ -42,8 +44,6 @@ class Oracle(Facts):
         serving = self.serving(identity_of(old)) if old and key.kind in WORKLOADS else 0
         answer = carry_out()
         write = write._replace(old=old, new=cluster.objects.get(key))
-        if write.new and key.kind in WORKLOADS and (cluster.name, key) in self.forgotten:
-            self.readopted.add((cluster.name, image_of(write.new["spec"]["template"])))
         for promise in _PROMISES:
             promise(self, write)
         if serving:
@@ -69,6 +69,8 @@ class Oracle(Facts):
 
     def note_lost_inventory(self, cluster):
         self.forgotten.update((cluster.name, key) for key in cluster.objects)
+        templates = (cluster.objects[key]["spec"]["template"] for key in cluster.pods)
+        self.had_when_forgotten.update((cluster.name, image_of(template)) for template in templates)
 
     def differences(self):
         """Return how the fleet differs from what the last commit asks."""

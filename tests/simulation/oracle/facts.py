@@ -36,17 +36,17 @@ class Facts:
         self.history, self.clusters, self.now = history, clusters, now
         self.load = 2  # the replicas that the autoscaled app needs
         self.judged = Counter()
-        self.allows_known_limits = True  # those that `test_known_limits.py` shows
         self.has_run = set()  # cluster, image
         self.has_rolled_out = set()  # cluster, image: all of a workload's pods were ready, and had that image
         self.succeeded = set()  # cluster, a hook's key, its image
+        self.last_success = {}  # by cluster and a hook's key: the image of its latest run that succeeded
         self.has_data = {}  # the UIDs of StatefulSets that have served, with the order in which they began to
         self.may_run = set()  # cluster, image: its turn among the cluster waves has come
         self.silent_at = {}  # by cluster: when a request last got no answer
         self.paused_at = {}  # by cluster and key: when a person paused the object
         self.applied_at = {}  # by cluster and key: the commit of the object's last apply
         self.forgotten = set()  # cluster, key: the objects of a lost inventory, until they are applied again
-        self.readopted = set()  # cluster, image: what such an apply gave a workload
+        self.had_when_forgotten = set()  # cluster, image: what workloads had as their inventory was lost
 
     def watch(self):
         """Note what runs. Call it after each tick."""
@@ -59,7 +59,8 @@ class Facts:
                     self.has_data.setdefault(cluster.objects[key]["metadata"]["uid"], len(self.has_data))
             for key, body in cluster.objects.items():
                 if key.kind == "Job" and job_outcome(body) == "Complete":
-                    self.succeeded.add((cluster.name, key, image_of(body["spec"]["template"])))
+                    image = self.last_success[cluster.name, key] = image_of(body["spec"]["template"])
+                    self.succeeded.add((cluster.name, key, image))
 
     def identity_at(self, key):
         """Return the app that has, or has had, an object. None for a Namespace, and for the product's own objects."""

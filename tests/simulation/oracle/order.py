@@ -1,5 +1,6 @@
 """The promises of order: cluster waves, sync waves, dependencies and hooks."""
 
+from dataclasses import replace
 from math import inf
 
 from tests.simulation.cluster import WORKLOADS, identity_of, image_of
@@ -68,20 +69,7 @@ def keeps_the_order_of_sync_waves(facts, write):
 def _has_served(facts, write, image):
     """Return whether a cluster has run an image, or has had it with a share of no replicas."""
     name = write.cluster.name
-    if (name, image) in facts.has_run or (name, image) in facts.has_rolled_out:
-        return True
-    return facts.allows_known_limits and _has_come_back(facts, write, image)
-
-
-def _has_come_back(facts, write, image):
-    """Return whether git has taken the workload with that image off the cluster since its last apply."""
-    cluster = write.cluster
-    return any(
-        not each.places(identity_of(cluster.objects[key]), cluster.name, key)
-        for key in cluster.pods
-        if image_of(cluster.objects[key]["spec"]["template"]) == image
-        for each in facts.history[facts.applied_at[cluster.name, key] : write.commit]
-    )
+    return (name, image) in facts.has_run or (name, image) in facts.has_rolled_out
 
 
 def starts_after_its_dependency(facts, write):
@@ -96,8 +84,12 @@ def starts_after_its_dependency(facts, write):
 
 
 def lacks_hook(facts, cluster, app, hook):
-    """Return whether a hook has yet to succeed for the app's image."""
-    if facts.allows_known_limits and (cluster.name, app.image) in facts.readopted:
+    """Return whether a hook has yet to succeed for the app's image.
+
+    Only the inventory says that a post hook is still owed for the image that a workload has. A hook that may have run
+    is not run again.
+    """
+    if hook == "post" and (cluster.name, app.image) in facts.had_when_forgotten:
         return False
     return (cluster.name, app.hook_key(hook), app.image) not in facts.succeeded
 
@@ -134,7 +126,33 @@ def _asked_of(facts, desired, cluster, identity):
     if cluster.name not in desired.shares(identity):
         return None
     app = desired.apps[identity]
-    return manifests(app), app.is_release, facts.allows_known_limits and app.mode == "Divide"
+    return manifests(app), app.is_release
+
+
+def migrates_before_each_version(facts, write):
+    """The pre hook is a migration, so its latest success must be for the image that starts, after a revert too."""
+    if (app := _new_version(facts, write)) and "pre" in app.hooks:
+        migrated = facts.last_success.get((write.cluster.name, app.hook_key("pre")))
+        if migrated != app.image:
+            raise Violation("migrates before each version", f"{app.image} started after the migration for {migrated}")
+
+
+def migrates_once(facts, write):
+    """Neither scaling an app, nor its being pending for a while, makes another version of it."""
+    name, last = write.cluster.name, facts.applied_at.get((write.cluster.name, write.key))
+    if _started_hook(write) != "pre" or last is None:
+        return
+    identity, since = facts.identity_at(write.key), facts.history[last : write.commit + 1]
+    first, *others = (_version_on(name, each, identity) for each in since)
+    if all(other == first for other in others):
+        raise Violation("migrates once", f"{write.key} ran at commit {last}, and runs again for the same version")
+
+
+def _version_on(name, desired, identity):
+    app = desired.apps.get(identity)
+    if app is None or name not in (desired.shares(identity) or [name]):
+        return None
+    return manifests(replace(app, replicas=1)), app.is_release, app.is_frozen
 
 
 def runs_a_delete_hook_only_on_leaving(facts, write):
@@ -156,8 +174,6 @@ def leaves_after_its_pre_delete_hook(facts, write):
         each.apps[identity] for each in since if name in (each.shares(identity) or [name]) and identity in each.apps
     ]
     if name in desired.shares(identity) or not all(app.key == write.key and "pre-delete" in app.hooks for app in apps):
-        return
-    if facts.allows_known_limits and (name, write.key) in facts.forgotten:
         return
     hook = apps[0].hook_key("pre-delete")
     if any(app.failing_hook == "pre-delete" for app in apps) and desired.approvals:
@@ -185,8 +201,6 @@ def leaves_after_its_dependents(facts, write):
         if stays or (cluster.name, key) in facts.forgotten:
             continue
         since = facts.history[facts.applied_at[cluster.name, key] : write.commit + 1]
-        if facts.allows_known_limits and any(identity in each.apps and not each.shares(identity) for each in since):
-            continue  # it was pending
         placing = [each for each in since if each.places(identity, cluster.name, key)]
         if placing and all(_depends_here(each, identity, write) for each in placing):
             raise Violation("leaves after its dependents", f"{write.key} went before {key}")
