@@ -13,6 +13,7 @@ from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.steps.apps import Apps
 from actuator.steps.entries import as_obsolete
 from actuator.steps.finished import until_told
+from actuator.steps.handover import before_delete
 from actuator.steps.hooks.leaving import draft_delete_hooks, with_delete_phases_due
 from actuator.steps.inputs import Inputs
 from actuator.steps.ownership import is_ours, is_shared, is_terminating, keep_annotation
@@ -61,7 +62,9 @@ def _prune(entry: Entry, desired_uids: set[str], inputs: Inputs) -> Step:
     if why := _protection(entry, live, inputs.inventory.owner):
         return Step(Action.KEEP, entry.id, Reason.PROTECTED, entry, f"not pruned, because {why}")
     reason = Reason.MOVED if is_move(entry, inputs) else Reason.REMOVED
-    return Step(Action.DELETE, entry.id, reason, entry.with_applied(uid=live["metadata"]["uid"]))
+    entry, patch = entry.with_applied(uid=live["metadata"]["uid"]), before_delete(entry, inputs)
+    detail = "it is now rendered, and is suspended first so that Flux uninstalls nothing" if patch else ""
+    return Step(Action.DELETE, entry.id, reason, entry, detail, before_delete=patch)
 
 
 def is_prunable(entry: Entry, inputs: Inputs) -> bool:

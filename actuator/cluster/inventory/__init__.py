@@ -76,13 +76,6 @@ def _joined(maps: list[Body | None]) -> bytes:
     return gzip.decompress(b"".join(pieces))
 
 
-async def other_inventories(api: Api, owner: str) -> list[Inventory]:
-    """Return the inventories of the other repos that use this cluster."""
-    names = {item["metadata"]["name"] for item in await api.list(_PATH, metadata_only=True)}
-    owners = {name.removeprefix("inventory-") for name in names if name.startswith("inventory-") and "." not in name}
-    return [(await read_inventory(api, other, "")).inventory for other in sorted(owners - {owner})]
-
-
 async def write_inventory(api: Api, old: StoredInventory, inventory: Inventory) -> StoredInventory:
     """Replace an inventory. Raises Failure if anyone has written since `old` was read."""
     name = f"inventory-{inventory.owner}"

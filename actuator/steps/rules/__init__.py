@@ -36,6 +36,7 @@ __all__ = ["APPLY_RULES", "DELETION_RULES", "Blocked", "Draft", "Rule"]
 APPLY_RULES: tuple[Rule, ...] = (
     pauses.while_paused,
     pauses.while_restricted,
+    approvals.scaling_away_claims,
     apply_order.after_dependencies,
     apply_order.after_hooks_and_lower_sync_waves,
 )
