@@ -72,7 +72,7 @@ def _paired(
 def _as_planner_sees(manifest: Manifest) -> str:
     """Return a hash of all that a plan takes from a manifest that has no variants."""
     kind, body = manifest.id.group_kind, manifest.body
-    counts = body if kind == DISRUPTION_BUDGET else replicas(manifest)  # for the warnings of `division/counts.py`
+    counts = body if kind == DISRUPTION_BUDGET else replicas(manifest)  # for `division/counts.py`
     lines = [placement.where.line for placement in compile_annotations([manifest], Diagnostics())]
     inputs = placement_inputs(kind, body)
     return digest([manifest.id, manifest.source, body["apiVersion"], inputs, is_stateful(manifest), counts, lines])

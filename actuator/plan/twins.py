@@ -26,6 +26,7 @@ from actuator.plan.division.counts import DISRUPTION_BUDGET
 from actuator.plan.objects import ObjectIndex
 from actuator.plan.order import check_annotations
 from actuator.plan.selection import group_name, selected_by
+from actuator.plan.tenants.delegated import DESTINATIONS
 
 _MOST_ALIKE = 16  # objects that are tried as a twin for their labels
 
@@ -127,6 +128,7 @@ def _is_merely_carried(
         or diagnostics.errors
         or diagnostics.warnings
         or may_hold_values
+        or (manifest.tenant and key.group_kind in DESTINATIONS)
         # Another object with its id could clash with it.
         or staying.with_id(*key)
         or any(item.releases and item.members_among({key}) != [manifest] for item in plan.groups_of(key))
