@@ -146,7 +146,7 @@ class _GroupBuilder:
             and not observation.errors.keys().isdisjoint(group.all_candidates)
         ):
             return "it is stateful, and may be on a cluster that cannot be observed"
-        if has_been_placed and (unseen := unseen_workloads(group)) and not self._must_leave(group):
+        if current and (unseen := unseen_workloads(group)) and not self._must_leave(group):
             return f"the room that {unseen[0]} needs is not known"
         if self._has_started_a_job(group) and not self._must_leave(group):
             return "a Job of it has started, and would run again"

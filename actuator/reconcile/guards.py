@@ -54,7 +54,8 @@ def _checked_address(inventory: Inventory, snapshot: Snapshot, snapshots: Snapsh
     if is_listed or (own.may_publish(recorded) and snapshots.contains(snapshot.commit, inventory.commit)):
         return own.text
     # Any copy of the repo may look at the cluster, and enforce the very commit that the cluster has.
-    is_harmless = inventory.commit == snapshot.commit or (options.dry_run and snapshots.has(inventory.commit))
+    is_same = inventory.commit == snapshot.commit and not options.allow_deletes
+    is_harmless = is_same or (options.dry_run and snapshots.has(inventory.commit))
     if is_harmless and folder_of(recorded) == folder_of(own.text):
         return recorded
     raise Failure(

@@ -2,17 +2,20 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from actuator.cluster.concurrency import FEW_AT_ONCE, for_each
 from actuator.cluster.dependents import DependentsReader
+from actuator.cluster.errors import ApiError
 from actuator.cluster.inventory import StoredInventory
 from actuator.cluster.reader import Reader
 from actuator.cluster.watching import WatchingReader
 from actuator.model import catalog
 from actuator.model.inventory import Inventory
 from actuator.model.live import Live
-from actuator.model.objects import ObjectId
+from actuator.model.objects import Body, ObjectId
 from actuator.model.plan import Copy
 from actuator.model.workloads import RUN_TO_COMPLETION
 from actuator.reconcile.guards import admitted, was_ours
@@ -20,6 +23,7 @@ from actuator.reconcile.reports import report_with_causes
 from actuator.reconcile.state import Fleet, Goal, Narrowing, Round, Seen
 from actuator.snapshot import Snapshot
 from actuator.steps import desired_copies, scoped
+from actuator.steps.drift import needing_values
 from actuator.steps.ownership import marked_owner, prune_annotation
 from actuator.steps.recovery import recovered
 
@@ -69,6 +73,7 @@ class Reading:
             inherited = replace(inventory, commit=former.commit, entries=former.entries, apps=former.apps)
             return await self.everything(goal, checked._replace(inventory=inherited))
         live = await self._with_dependents(goal, inventory, live, versions, copies)
+        live = await self._with_shared_values(goal, inventory, live, copies)
         return await self._seen(goal, checked, live, None)
 
     async def _under_former_name(self, snapshot: Snapshot, live: Live, copies: list[Copy]) -> Inventory | None:
@@ -99,6 +104,24 @@ class Reading:
         found = await DependentsReader(api, discovery).read(going, inventory.entries)
         return replace(live, dependents=found, retryable=live.retryable or any(item.error for item in found.values()))
 
+    async def _with_shared_values(self, goal: Goal, inventory: Inventory, live: Live, desired: list[Copy]) -> Live:
+        """Read those objects whole whose metadata cannot tell an ignored change from drift."""
+        plan = goal.snapshot.plan
+        doubtful = await asyncio.to_thread(needing_values, desired, inventory, live, plan.repo.settings.ignore)
+        if not doubtful:
+            return live
+        api, discovery, _ = self._fleet.connections.open(plan.clusters[self._name])
+        found: dict[ObjectId, Body] = {}
+
+        async def read(key: ObjectId) -> None:
+            with suppress(ApiError):  # it is then judged by its metadata, until the next read
+                resource = await discovery.find_any_version(inventory.entries[key].api_version, key.kind)
+                if resource and (body := await api.get(resource.path_of(key))):
+                    found[key] = body
+
+        await for_each(doubtful, read, FEW_AT_ONCE)
+        return live.with_objects(found, ())
+
     async def changes(
         self, goal: Goal, checked: CheckedInventory, previous: Round, changed: set[ObjectId], is_due: bool
     ) -> Seen | None:
@@ -122,6 +145,7 @@ class Reading:
         if listed := [key for key in versions if key in inventory.entries]:
             copies = await asyncio.to_thread(desired_copies, plan, inventory, scope.origins)
             fresh = await self._with_dependents(goal, inventory, fresh, listed, copies)
+            fresh = await self._with_shared_values(goal, inventory, fresh, copies)
         stale_pods = before.pods.keys() if is_due else {key.namespace for key in changed}
         narrowing = Narrowing(scope, versions.keys(), [step for step in prunes if step.id not in versions])
         return await self._seen(goal, checked, before.updated(fresh, versions, stale_pods), narrowing)

@@ -1,11 +1,17 @@
 """The step for a desired object that exists already: adopt it, update it, repair it or leave it."""
 
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from actuator.model import well_known
 from actuator.model.entry import Entry
-from actuator.model.objects import NAMESPACE, Body, Manifest, ObjectId, dig, without
+from actuator.model.ignore import IgnoreRule
+from actuator.model.inventory import Inventory
+from actuator.model.live import Live
+from actuator.model.objects import NAMESPACE, SECRET, Body, Manifest, ObjectId, dig, without
+from actuator.model.plan import Copy
 from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.model.words import listing
 from actuator.model.workloads import REPLICAS
@@ -92,6 +98,26 @@ def _is_allowed(change: FieldEdit, key: ObjectId, body: Body, live: Body) -> boo
     if change.field[0].removeprefix("f:") in live:
         return _holds(live, with_live_values(body, live, patterns), change.field)
     return change.manager is not None and not is_persons_tool(change.manager)
+
+
+def needing_values(
+    desired: Iterable[Copy], inventory: Inventory, live: Live, rules: Sequence[IgnoreRule]
+) -> list[ObjectId]:
+    """Return the objects of which only metadata was read, and in which someone has written a partly ignored field."""
+    kinds, found = {rule.kind for rule in rules}, []
+    for manifest in (copy.manifest for copy in desired):
+        if manifest.id.kind not in kinds and well_known.IGNORE not in manifest.annotations:
+            continue
+        key, read = manifest.id, live.objects.get(manifest.id)
+        if read is None or key not in inventory.entries or key.group_kind == SECRET:
+            continue
+        body = with_rules(body_to_compare(manifest, inventory.owner), key, rules)
+        lost = set_by(body, all_entries(read)) - owned_by(*our_entries(read, inventory.owner))
+        unread = [field for field in lost if field[0].removeprefix("f:") not in read]
+        with suppress(ValueError):  # an invalid path, which `existing_step` reports
+            if any(cover(ignored_patterns(key, body), field, body) is Cover.PART for field in unread):
+                found.append(key)
+    return found
 
 
 def _holds(live: Body, desired: Body, field: Field) -> bool:

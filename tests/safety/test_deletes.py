@@ -91,6 +91,8 @@ def test_two_sync_targets_that_are_one_cluster_are_refused(live_repo, proxy, clu
     # Nor is it a rename when wlc-1 has left the repo, since the two stood side by side.
     assert "was synced as wlc-1" in live_repo.commit(fleet=fleet()[2:], app=None).sync(status=1).out
     assert clusters[1].names("configmaps", ns) == ["settings"]
+    live_repo.commit(app=config_map(ns), edge=edge(ns, 2)).sync("--target", "wlc-2", "--adopt")
+    assert clusters[1].names("configmaps", ns) == ["settings"]
 
 
 def test_namespaces_crds_and_claims_stay_and_anything_can_opt_out(live_repo, clusters, ns):

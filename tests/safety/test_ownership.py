@@ -260,3 +260,21 @@ def test_an_immutable_field_is_known_whatever_the_wording(sync, cluster, ns):
     assert cluster.uid(*key) == uid
     sync(app=widget(2, **{"actuator.dev/recreate": "true"}))
     assert cluster.get(*key)["spec"] == {"size": 2}
+
+
+def test_a_rule_for_a_part_of_a_list_hides_no_change_to_the_rest(live_repo, clusters, ns):
+    def ingress(port, block):
+        return {"ingress": [{"ports": [{"port": port}], "from": [{"ipBlock": {"cidr": block}}]}]}
+
+    def write(spec, manager):
+        clusters[1].patch("networking.k8s.io/v1/networkpolicies", ns, "web", {"spec": spec}, manager)
+
+    ignored = {"actuator.dev/ignore": "spec.ingress[0].ports"}
+    app = obj("networking.k8s.io/v1", "NetworkPolicy", "web", ns, None, ignored, spec=ingress(80, "10.0.0.0/8"))
+    live_repo.commit(app=app, edge=edge(ns, 1)).sync()
+    write(ingress(81, "10.0.0.0/8"), "kubectl-edit")
+    assert live_repo.steps("sync") == {}
+    write(ingress(81, "0.0.0.0/0"), "some-controller")
+    assert live_repo.steps("sync") == {(1, "NetworkPolicy/web"): "apply drifted"}
+    (rule,) = clusters[1].get("networking.k8s.io/v1/networkpolicies", ns, "web")["spec"]["ingress"]
+    assert (rule["ports"][0]["port"], rule["from"][0]["ipBlock"]["cidr"]) == (81, "10.0.0.0/8")

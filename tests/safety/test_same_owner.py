@@ -58,6 +58,7 @@ def test_a_repo_goes_on_after_its_first_push_and_after_a_move_that_it_lists(live
     pushed(published, app=config_map(ns, "published")).sync(*ONE)
     moved = fork(published, tmp_path / "moved")
     moved.sync(*ONE)
+    moved.sync(*ONE, "--allow-deletes", status=1)
     pushed(moved, app=config_map(ns, "moved")).run("status", *ONE)
     advice = moved.sync(*ONE, status=1).out.partition("write ")[2].partition(" there")[0]
     assert clusters[1].names("configmaps", ns) == ["published"]
