@@ -25,7 +25,7 @@ from actuator.snapshot import Snapshot
 from actuator.steps import desired_copies, scoped
 from actuator.steps.drift import needing_values
 from actuator.steps.ownership import marked_owner, prune_annotation
-from actuator.steps.recovery import recovered
+from actuator.steps.recovery import recovered, with_earlier_apps
 
 
 class CheckedInventory(NamedTuple):
@@ -58,6 +58,7 @@ class Reading:
         if not stored.version or inventory.unscanned:
             scan = await self._reader.scan(inventory.owner, inventory.unscanned if stored.version else None)
             inventory = replace(recovered(inventory, scan.objects), unscanned=scan.unscanned)
+            inventory = await asyncio.to_thread(with_earlier_apps, inventory, snapshot.plan, snapshot.commit, snapshots)
         return CheckedInventory(stored, inventory)
 
     async def everything(self, goal: Goal, checked: CheckedInventory) -> Seen:

@@ -51,7 +51,8 @@ def until_new_copy_of_app_is_ready(draft: Draft) -> Blocked:
     inputs = draft.inputs
     for step, entry in draft.due_hooks:
         planned = inputs.planned(entry.origin)
-        if step.writes and planned and not any(inputs.is_ready(*item) for item in planned.items()):
+        is_moving = planned and inputs.cluster not in planned  # a hook may stay here while what it guards leaves
+        if step.writes and is_moving and not any(inputs.is_ready(*item) for item in planned.items()):
             state = inputs.describe_wait(sorted(planned), inputs.plan.groups_of(entry.origin))
             yield step, Blocker(Reason.ORDER, f"{entry.app} is {state}", clusters=tuple(sorted(planned)))
 
