@@ -8,6 +8,7 @@ from tests.support.files import EDGE, claim, config_map, crd, database, decision
 from tests.support.repos import as_yaml
 
 MARK = "example.com/mark"
+RELEASE = "wiki"  # the marks of what a chart renders start with this
 REGIONS = {"wlc-1": "east", "wlc-2": "east", "wlc-3": "west"}
 
 
@@ -17,7 +18,7 @@ def random_repo(random):
     settings = {"apiVersion": "actuator.dev/v1alpha1", "name": "fleet", "helm": "render"}
     settings["sources"] = [{"path": "clusters"}, {"path": "placements"}]
     placings = random.sample(_PLACINGS, len(_PLACINGS))
-    for name, write, place in zip(("shop", "pay", "mail", "blog", "wiki"), _WRITINGS, placings, strict=True):
+    for name, write, place in zip(("shop", "pay", "mail", "blog", RELEASE), _WRITINGS, placings, strict=True):
         source = {"name": name, "path": f"apps/{name}"}
         if name != "shop" and random.random() < 0.3:
             source["dependsOn"] = ["shop"]
@@ -27,7 +28,7 @@ def random_repo(random):
     if random.random() < 0.5:
         settings["tenants"] = {"team": {"namespaces": ["team"], "reads": ["shared"]}}
         settings["sources"].append({"path": "team", "tenant": "team"})
-        files["team/all.yaml"] = [_marked(deployment("team", labels={"team": "team"}), "team"), *_edge(random, "team")]
+        files["team/all.yaml"] = [_marked(deployment("team", labels={"team": "team"}), "team-web"), *_edge(random, "team")]
         files["shared/map.yaml"] = [config_map("team", "shared")]
     return files | {"actuator.yaml": [settings]}
 

@@ -12,7 +12,7 @@ import pytest
 import actuator.steps
 from actuator.model.errors import InvalidRepo, raise_refusals
 from tests.conftest import REAL_ENVIRONMENT
-from tests.slips.repos import MARK, random_repo
+from tests.slips.repos import MARK, RELEASE, random_repo
 from tests.slips.slips import slips_of
 from tests.steps.world import World
 
@@ -51,6 +51,8 @@ def losses(before, after, slip, files):
     for place in before.keys() - after.keys():
         mark = before[place]
         is_in_git = any(mark[0] in str(content) for content in files.values())
+        if mark[0].startswith(RELEASE):  # its manifest is a template, and the release that renders that
+            is_in_git &= any("chart" in str(content) for path, content in files.items() if path.startswith("ap"))
         is_named = mark[0] in str(slip.document) and f"'{MARK}'" in str(slip.document)
         # A new copy of data starts empty, so only one that was there before counts.
         has_data = place[1].kind != "Deployment"
@@ -88,7 +90,7 @@ def play(seed):
 def test_no_slip_deletes_what_git_still_has(seed):
     found, outcomes = play(seed)
     print(dict(outcomes))
-    assert found == []
+    assert not found, "\n".join(found)
     assert outcomes["held"]
 
 
