@@ -56,6 +56,7 @@ class Applied(NamedTuple):
     changed_at_commit: str = ""
     repairs: tuple[float, ...] = ()  # when its drift was lately repaired, by the cluster's clock
     finished_on: str = ""  # of a Job that has no object here: the cluster on which it had finished before it moved
+    has_failed: bool = False  # of a Job that expires, so that the failure outlasts the object
 
 
 class HookRuns(NamedTuple):

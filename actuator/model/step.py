@@ -113,6 +113,7 @@ class Step:
     tenant: str = ""  # whose object a write is for
     user: str = ""  # whom a write impersonates
     before_delete: Body | None = None  # a merge patch to send first, which makes a deletion harmless
+    live_count: int | None = None  # replicas that the body only repeats from the live object, since others decide them
 
     @property
     def writes(self) -> bool:

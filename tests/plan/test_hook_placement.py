@@ -50,3 +50,8 @@ def test_a_hook_is_wherever_what_it_guards_is(objects, clusters):
     having = [name for name in plan.clusters if any(copy.id.kind == "Job" for copy in plan.render(name))]
     assert "".join(name[-1] for name in having) == clusters
     assert not plan.pending
+
+
+def test_explain_tells_of_a_hook_that_no_selector_matches(repo):
+    repo.write(all=[*WORKLOADS, migration(), by_model(resourceSelectors=LABELLED), *DECISIONS])
+    assert "travels with what it guards" in repo.run("explain", "job/migrate").out

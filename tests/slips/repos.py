@@ -28,7 +28,10 @@ def random_repo(random):
     if random.random() < 0.5:
         settings["tenants"] = {"team": {"namespaces": ["team"], "reads": ["shared"]}}
         settings["sources"].append({"path": "team", "tenant": "team"})
-        files["team/all.yaml"] = [_marked(deployment("team", labels={"team": "team"}), "team-web"), *_edge(random, "team")]
+        files["team/all.yaml"] = [
+            _marked(deployment("team", labels={"team": "team"}), "team-web"),
+            *_edge(random, "team"),
+        ]
         files["shared/map.yaml"] = [config_map("team", "shared")]
     return files | {"actuator.yaml": [settings]}
 

@@ -27,6 +27,8 @@ from actuator.steps.rules.replacements import is_move
 def dropped_steps(staying: Sequence[Step], inputs: Inputs) -> list[Step]:
     """Return a step that changes nothing for each dropped object that has none among `staying`."""
     leaving = [entry for entry in sorted(inputs.entries_but(staying)) if not _is_accounted_for(entry, inputs)]
+    # Kept Namespaces and the like gather over the years, and looking for each one's manifest would plan its commit.
+    leaving = [entry for entry in leaving if _may_be_lost(entry, inputs)]
     if not leaving:
         return []
     written, renders, labels = StillWritten(inputs), Renders(inputs), MistypedLabels(inputs)
@@ -55,6 +57,11 @@ def _is_accounted_for(entry: Entry, inputs: Inputs) -> bool:
     return is_pending or has_moved or inputs.cluster in inputs.planned(entry.origin)
 
 
+def _may_be_lost(entry: Entry, inputs: Inputs) -> bool:
+    """Return whether taking an entry for obsolete could delete an object, or forget a run."""
+    return _has_run(entry, inputs) or entry.id.group_kind in inputs.live.unreadable or is_prunable(entry, inputs)
+
+
 def _has_run(entry: Entry, inputs: Inputs) -> bool:
     """Return whether an entry is mainly the record of a run."""
     return bool(entry.hook) or (entry_says_finished(entry) and entry.id not in inputs.live.objects)
@@ -66,11 +73,9 @@ def _unchanged(entry: Entry, inputs: Inputs) -> Entry:
 
 
 def _hold(entry: Entry, blocker: Blocker, inputs: Inputs) -> Step | None:
-    """Return the hold of a dropped object, or None if it is approved, or would not be deleted anyway."""
+    """Return the hold of a dropped object, or None if its deletion is approved."""
     if error := inputs.live.unreadable.get(entry.id.group_kind):
         return waiting(entry.id, entry, Blocker(Reason.UNREADABLE, error))
-    if not is_prunable(entry, inputs):
-        return None
     entry = entry.with_applied(uid=inputs.live.objects[entry.id]["metadata"]["uid"])
     if blocker.reason is Reason.PENDING:
         return waiting(entry.id, entry, blocker)
