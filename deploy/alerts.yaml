@@ -27,6 +27,11 @@ groups:
         for: 15m
         annotations:
           summary: "{{ $labels.cluster }} cannot be synced."
+      - alert: ActuatorAgentSilent
+        expr: actuator_agent_up == 0
+        for: 15m
+        annotations:
+          summary: "The agent of {{ $labels.cluster }} does not report."
       - alert: ActuatorObjectsRefused
         expr: actuator_objects{state="refused"} > 0
         for: 15m

@@ -86,6 +86,8 @@ class Connections:
 
         `inside` names the cluster that this process runs in, which is then the only one that it reaches.
         """
+        if not timeout:
+            raise UsageError("--request-timeout must be above zero, or a silent cluster would never be noticed")
         self._path, self._timeout, self._inside = kubeconfig, timeout, inside
         self._new_transport = new_transport
         self._own = in_cluster_context() if inside else None

@@ -7,7 +7,7 @@ from prometheus_client import REGISTRY, Counter, Gauge, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from actuator.model.events import ConditionType
+from actuator.model.events import ClusterStatus, ConditionType
 from actuator.model.plan import Plan
 from actuator.reconcile.result import Result
 from actuator.service.stream import Stream
@@ -22,6 +22,7 @@ PASS_SECONDS = Histogram("actuator_pass_duration_seconds", "How long a pass on o
 _TENANT_VALID = Gauge("actuator_tenant_valid", "Whether a tenant's files have no error.", ["tenant"])
 
 _UP = Gauge("actuator_cluster_up", "Whether the last pass could use the cluster.", ["cluster"])
+_AGENT_UP = Gauge("actuator_agent_up", "Whether the cluster's pull agent has a fresh report.", ["cluster"])
 _BLOCKED = Gauge("actuator_cluster_blocked", "Whether an earlier wave or another writer holds it back.", ["cluster"])
 _OBJECTS = Gauge("actuator_objects", "Objects that need attention.", ["cluster", "state"])
 _PASSES = Counter("actuator_passes", "Passes.", ["cluster"])
@@ -59,6 +60,7 @@ def record_tenants(plan: Plan) -> None:
 def record(result: Result) -> None:
     """Update a cluster's metrics after a reconcile."""
     status, name = result.status, result.status.cluster
+    _AGENT_UP.remove_by_labels({"cluster": name})
     _PASSES.labels(name).inc()
     _UP.labels(name).set(not status.error)
     _BLOCKED.labels(name).set(bool(status.blocked))
@@ -70,7 +72,13 @@ def record(result: Result) -> None:
             _OBJECTS.labels(name, state).set(count)
 
 
+def record_agent(status: ClusterStatus) -> None:
+    """Show whether a cluster's pull agent reports. The agent has all other metrics, but cannot tell of its own end."""
+    forget(status.cluster)
+    _AGENT_UP.labels(status.cluster).set(not status.error)
+
+
 def forget(name: str) -> None:
     """Remove the metrics of a cluster that is no longer served."""
-    for metric in (_UP, _BLOCKED, _OBJECTS, _PASSES, _WRITES):
+    for metric in (_UP, _AGENT_UP, _BLOCKED, _OBJECTS, _PASSES, _WRITES):
         metric.remove_by_labels({"cluster": name})

@@ -63,9 +63,8 @@ class Service:
         """Serve until SIGTERM or Ctrl-C. A reconcile can stop anywhere, so none is waited for."""
         refs = [self._checkout.refs_folder] if isinstance(self._checkout, LocalCheckout) else []
         page = Page(self.stream, self._follower, self._fleet.snapshots, self._duty.interval_seconds)
-        why_not_ready = partial(self._follower.why_not_ready, self._duty.interval_seconds)
-        metrics.READY.set_function(lambda: not why_not_ready())
-        async with serving(make_app(why_not_ready, page, self._wake.set), addresses) as bound:
+        metrics.READY.set_function(lambda: not self._why_not_ready())
+        async with serving(make_app(self._why_not_ready, page, self._wake.set), addresses) as bound:
             working = asyncio.create_task(self._work(refs, notifiers))
             for ending in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(ending, _stop, working)
@@ -77,6 +76,12 @@ class Service:
             await _flush_before_exit(self._fleet.recorder)
         kill_all_for_exit()
         logs.info("stopped")
+
+    def _why_not_ready(self) -> str:
+        snapshot = self._follower.snapshot
+        if snapshot and (unknown := set(self._duty.targets) - snapshot.plan.clusters.keys()):
+            return f"there is no SyncTarget {min(unknown)}; add it to the repo, or correct --target"
+        return self._follower.why_not_ready(self._duty.interval_seconds)
 
     async def _work(self, refs: list[Path], notifiers: Sequence[Notifier]) -> None:
         metrics.BY_NAMESPACE.stream = self.stream

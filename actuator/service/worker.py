@@ -99,7 +99,7 @@ class Worker:
         self.result, self._answered = result, self._last_request
         self._publish([*connection_events(last, result.status), *result.events])
         if result.status.is_pulled:
-            metrics.forget(self._name)
+            metrics.record_agent(result.status)
             return
         metrics.PASS_SECONDS.observe(seconds)
         metrics.record(result)

@@ -76,9 +76,8 @@ def test_a_branch_that_refuses_pushes_stops_no_other(url, tmp_path, monkeypatch)
 
 def test_a_status_repo_that_goes_silent_is_given_up(monkeypatch):
     monkeypatch.setattr("actuator.source.git.remote._SILENT_SECONDS", 1)
-    monkeypatch.setattr("actuator.source.git.command._TIMEOUT_SECONDS", 15)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         recorder = Recorder(RecordRepo(f"http://127.0.0.1:{silent.getsockname()[1]}/status"))
         offer(recorder, "wlc-1")
-        with pytest.raises(Failure, match="too slow"):
+        with pytest.raises(Failure, match=r"too slow|no answer"):
             asyncio.run(recorder.flush())

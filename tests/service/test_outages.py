@@ -86,6 +86,16 @@ def test_a_repo_that_cannot_be_read_shows_everywhere_and_drift_is_still_repaired
         eventually(lambda: run.get("/readyz").ok and run.metric(record_up))
 
 
+def test_a_mistyped_target_and_an_agent_that_never_reports_do_not_go_unseen(repo, many, tmp_path):
+    git(tmp_path, "init", "--bare", "status")
+    repo.commit(fleet=fleet(2))
+    targets = ("--target", "wlc-1", "--target", "wlc-2", "--target", "wcl-3")
+    with following(repo, "--status-repo", f"file://{tmp_path}/status", *targets) as run:
+        assert (run.get("/readyz").status_code, "wcl-3" in run.get("/readyz").text) == (503, True)
+        eventually(lambda: 'actuator_agent_up{cluster="wlc-2"} 0.0' in run.get("/metrics").text)
+    assert "above zero" in repo.sync("--request-timeout", "0", status=2).err
+
+
 def test_a_fetch_that_hangs_ends_readiness_and_an_invalid_commit_does_not(repo):
     class NoClusters:
         refuse_duplicates = list

@@ -13,6 +13,7 @@ from actuator.source.checkout import open_checkout
 from actuator.source.git import GitFailure
 from actuator.source.git.status_repo import StatusRepo
 from tests.support.files import config_map
+from tests.support.proxy import Handler, Server
 from tests.support.repos import git
 
 
@@ -60,12 +61,36 @@ def test_a_fetch_that_finds_no_room_leaves_the_mirror_as_it_was(repo, cache, tmp
     assert checkout.head() == repo.head
 
 
-@pytest.mark.parametrize("scheme", ["http", "ssh"])
+@pytest.mark.parametrize("scheme", ["http", "https", "ssh", "git"])
 def test_a_git_server_that_goes_silent_is_given_up(scheme, cache, monkeypatch):
     if scheme == "ssh" and not shutil.which("ssh"):
         pytest.skip("ssh is not on PATH")
     monkeypatch.setenv("GIT_SSH_COMMAND", f"ssh -F {os.devnull}")
     monkeypatch.setattr("actuator.source.git.remote._PATIENT_SILENT_SECONDS", 1)
-    monkeypatch.setattr("actuator.source.git.command._TIMEOUT_SECONDS", 20)
-    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(GitFailure, match=r"too slow|timed out"):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.raises(GitFailure, match=r"too slow|timed out|no answer"),
+    ):
         open_checkout(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}/fleet").head()
+
+
+def test_a_fetch_that_is_only_slow_goes_on(repo, cache, tmp_path, monkeypatch):
+    monkeypatch.setattr("actuator.source.git.remote._PATIENT_SILENT_SECONDS", 2)
+    (tmp_path / "git").write_text(
+        f'#!/bin/sh\ncase "$*" in *" fetch "*) sleep 5;; esac\nexec {shutil.which("git")} "$@"\n'
+    )
+    (tmp_path / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    assert open_checkout(f"file://{repo.commit().folder}", "main").head() == repo.head
+
+
+def test_the_remedy_for_a_refused_login_names_a_password_that_outranks_the_token(cache):
+    class Refuser(Handler):
+        def serve(self, _):
+            self.answer(401, b"no", {"WWW-Authenticate": "Basic"})
+
+    with Server(Refuser) as server:
+        for login, names_it in (("", False), ("bot:expired@", True)):
+            with pytest.raises(GitFailure, match="set ACTUATOR_TOKEN") as raised:
+                open_checkout(server.url.replace("//", f"//{login}")).head()
+            assert ("out of the URL" in str(raised.value)) == names_it

@@ -1,17 +1,20 @@
 """Runs git commands. Only the git adapter may import this; other packages call its named operations."""
 
 import os
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from actuator.process import NotStarted, Process, TimedOut
 from actuator.source.git import GitFailure
 
 _OLDEST_GIT = (2, 31)  # for GIT_CONFIG_COUNT and --diff-merges
 _TIMEOUT_SECONDS = 300
+_TRANSFER_SECONDS = 1800  # for a fetch or push whose server still answers
 _ANSWER_IS_NO = 1  # git exits with 128 or 129 where it cannot answer
 # The user's settings say how to reach a remote. These would change what git prints or does, so they are overruled.
 _SETTINGS = (
@@ -47,6 +50,18 @@ _ENVIRONMENT = {
     "LANGUAGE": "C",
     "LC_ALL": "C",
 }
+
+
+class NoAnswer(GitFailure):
+    """Git was ended, because it took too long."""
+
+
+class Patience(NamedTuple):
+    """How long to wait for a remote. Git's own limits on silence leave out the TLS handshake, and some protocols."""
+
+    seconds: float
+    # With this, a command may go on for much longer, if the remote then proves to be answering.
+    is_answering: Callable[[], bool] | None = None
 
 
 @cache
@@ -88,6 +103,14 @@ def run_for_bytes(folder: Path, *args: str, stdin: str = "", env: Mapping[str, s
     return output
 
 
+def run_remotely(folder: Path, *args: str, env: Mapping[str, str], patience: Patience) -> str:
+    """Return the output of a git command that contacts a remote. Raises GitFailure."""
+    status, output, errors = _execute(folder, args, "", env, patience)
+    if status:
+        raise _failure(args, errors or output)
+    return output.decode(errors="replace").rstrip("\n")
+
+
 def ask(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str | None:
     """Return the output of a query, or None where its exit status says "there is none". Raises GitFailure."""
     status, output, errors = _execute(folder, args, "", env or {})
@@ -98,19 +121,46 @@ def ask(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str |
     return output.decode(errors="replace").rstrip("\n")
 
 
-def _execute(folder: Path, args: Sequence[str], stdin: str, env: Mapping[str, str]) -> tuple[int, bytes, bytes]:
+def _execute(
+    folder: Path, args: Sequence[str], stdin: str, env: Mapping[str, str], patience: Patience | None = None
+) -> tuple[int, bytes, bytes]:
+    seconds, is_answering = patience or Patience(_TIMEOUT_SECONDS)
     gitpython()  # which checks git's version
     settings = [word for setting in _settings(folder) for word in ("-c", setting)]
     command = ["git", "-C", str(folder.absolute()), *settings, *args]
     try:
         # Detached, so that a timeout ends ssh and other helpers too.
         process = Process(command, env={**os.environ, **_ENVIRONMENT, **env}, detached=True)
-        done = process.finish(_TIMEOUT_SECONDS, stdin.encode())
+        if is_answering:
+            with _killed_unless(is_answering, process, after_seconds=seconds):
+                done = process.finish(_TRANSFER_SECONDS, stdin.encode())
+        else:
+            done = process.finish(seconds, stdin.encode())
     except NotStarted as error:
         raise GitFailure(f"git {_name(args)} cannot be started in {folder}: {error}") from None
     except TimedOut:
-        raise GitFailure(f"git {_name(args)} gave no answer in {_TIMEOUT_SECONDS} s") from None
+        cause = "its server and the network" if patience else "the machine's load and disk"
+        raise NoAnswer(f"git {_name(args)} gave no answer in time; check {cause}") from None
     return done.returncode, done.stdout, done.stderr
+
+
+@contextmanager
+def _killed_unless(is_answering: Callable[[], bool], process: Process, after_seconds: float) -> Iterator[None]:
+    """If a block lasts that long, ask whether the remote answers. If not, kill the process and raise TimedOut."""
+    has_ended, was_killed = threading.Event(), threading.Event()
+
+    def check() -> None:
+        if not has_ended.wait(after_seconds) and not is_answering() and not has_ended.is_set():
+            was_killed.set()
+            process.kill()
+
+    threading.Thread(target=check, daemon=True).start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+    if was_killed.is_set():
+        raise TimedOut("the remote does not answer")
 
 
 def _name(args: Sequence[str]) -> str:

@@ -7,16 +7,17 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote, unquote
 
-from actuator.model.errors import UsageError
+from actuator.model.errors import Failure, UsageError
 from actuator.model.objects import digest
 from actuator.model.words import hide_passwords
 from actuator.source.environment import cache_folder, read_secret
 from actuator.source.git import GitFailure
-from actuator.source.git.command import ask, run
+from actuator.source.git.command import NoAnswer, Patience, ask, run, run_remotely
 from actuator.source.git.repository import SHA_256, Git
 
 T = TypeVar("T")
@@ -34,7 +35,8 @@ class Remote:
 
     def __init__(self, url: str, token_variable: str | None = "ACTUATOR_TOKEN", is_patient: bool = True) -> None:
         """Unless it `is_patient`, a server that goes silent is given up sooner."""
-        self._token_variable, self._is_patient = token_variable, is_patient
+        self._token_variable = token_variable
+        self._silent_seconds = _PATIENT_SILENT_SECONDS if is_patient else _SILENT_SECONDS
         self._is_http = url.lower().startswith(("http://", "https://"))
         self._login = ""
         if parts := _URL.fullmatch(url):
@@ -42,7 +44,8 @@ class Remote:
             user = "" if self._is_http else self._login.partition(":")[0]  # SSH needs it, and takes no password
             url = f"{parts['scheme'].lower()}://{user}{'@' if user else ''}{parts['rest']}"
             if hide_passwords(url) != url:  # git would take its start for a host and port, and quote that
-                raise UsageError(f"the password in {url} has a /; write that as %2F, or use {token_variable}")
+                instead = token_variable or "git's credential helper"
+                raise UsageError(f"the password in {url} has a /; write that as %2F, or use {instead}")
         self._is_ssh = "ssh" in parts["scheme"].lower() if parts else bool(_SCP_LIKE.match(url))
         self.url = url  # without credentials, so it may be shown
 
@@ -83,8 +86,10 @@ class Remote:
         basic = base64.b64encode(f"{user or 'x-access-token'}:{password}".encode()).decode()
         env = self._authorization(basic) if self._is_http and (user or password) else {}
         env |= self._limit_on_silence(git)
+        is_answering = None if command == "ls-remote" else partial(self._is_answering, git)
+        patience = Patience(self._silent_seconds, is_answering)
         try:
-            return run(git.folder, command, *options, "--", self.url, *refs, env=env)
+            return run_remotely(git.folder, command, *options, "--", self.url, *refs, env=env, patience=patience)
         except GitFailure as error:
             message = str(error)
             for secret in filter(None, (password, quote(password, safe=""), basic)):
@@ -92,14 +97,22 @@ class Remote:
             # Git has one exit status for all of these, so its words choose the remedy, and nothing else.
             if "could not read Username" in message or "Authentication failed" in message:
                 holder = self._token_variable or "git's credential helper"
-                message += f"; set {holder} to a token that may use {self.url}"
+                first = "take the password out of the URL, since that comes first, and " if ":" in self._login else ""
+                message += f"; {first}set {holder} to a token that may use {self.url}"
             elif "mismatched algorithms" in message:
                 message = f"{self.url} {SHA_256}"
-            raise GitFailure(message) from None
+            raise type(error)(message) from None
+
+    def _is_answering(self, git: Git) -> bool:
+        try:
+            self.tip(git, "HEAD")
+        except Failure as error:
+            return not isinstance(error, NoAnswer)
+        return True
 
     def _limit_on_silence(self, git: Git) -> dict[str, str]:
         """Return the variables that make git give up a silent server. The user's own variables and options win."""
-        seconds = _PATIENT_SILENT_SECONDS if self._is_patient else _SILENT_SECONDS
+        seconds = self._silent_seconds
         if not self._is_ssh:
             limits = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": str(seconds)}
             return {name: os.environ.get(name, value) for name, value in limits.items()}
@@ -142,9 +155,11 @@ class Mirror:
                 try:
                     self.remote.fetch(self.git, *self._refspecs)
                     return
-                except GitFailure:
-                    for partial in self.git.folder.glob("objects/*/tmp_*"):  # git would keep them for two weeks
-                        partial.unlink(missing_ok=True)
+                except GitFailure as error:
+                    for unfinished in self.git.folder.glob("objects/*/tmp_*"):  # git would keep them for two weeks
+                        unfinished.unlink(missing_ok=True)
+                    if isinstance(error, NoAnswer):
+                        raise
                     self._check_remote()
             self._rebuild()
 
