@@ -84,11 +84,12 @@ def _hold(reason: Reason, why: str, entry: Entry, inputs: Inputs) -> Blocker:
 def _counts_against_budget(entry: Entry, inputs: Inputs) -> bool:
     """Return whether a deletion counts against the budget.
 
-    Moves do not, even of shares to fewer clusters. Nor does what leaves a draining cluster and runs on elsewhere.
+    Moves do not, even of shares to fewer clusters. Nor does what leaves a draining cluster and runs on elsewhere,
+    what is left to Flux, or what a person has approved for another reason.
     """
     if inputs.plan.clusters[inputs.cluster].draining and inputs.planned(entry.origin):
         return False
-    if sent_release(entry, inputs):
+    if sent_release(entry, inputs) or inputs.has_approval_file(entry.uid, entry.desired_at_commit):
         return False
     is_redivided = any(group.decision and group.shares for group in inputs.plan.groups_of(entry.origin))
     return not is_move(entry, inputs) and not is_redivided
