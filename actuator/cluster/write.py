@@ -18,6 +18,7 @@ from actuator.model.losses import STATEFUL_SET
 from actuator.model.objects import CRD, RBAC_GROUP, SECRET, Body, ObjectId, dig, dig_map, put, without
 from actuator.model.progress import Progress
 from actuator.model.step import Action, Step
+from actuator.model.workloads import REPLICAS
 from actuator.steps.bodies import without_string_data
 from actuator.steps.ignored import ignored_patterns, with_live_values
 from actuator.steps.ownership import TOOL_MARKS, manager, taken_over
@@ -131,12 +132,14 @@ class Writer:
         return await self._api.request("PATCH", resource.path_of(step.id), text.encode(), query, _APPLY)
 
     async def _update(self, resource: Resource, step: Step, tries: int = _CONFLICT_TRIES) -> Body:
-        """Apply to an object that exists, leaving its ignored fields as they are at that moment."""
+        """Apply to an object that exists, leaving its ignored fields and an autoscaler's count as they then are."""
         assert step.body is not None
         try:
             patterns = ignored_patterns(step.id, step.body)
         except ValueError as error:  # an override can set a hook's annotation after the files were checked
             raise refusal(f"{well_known.IGNORE}: {error}") from None
+        if step.live_count is not None and step.live_count == dig(step.body, *REPLICAS):
+            patterns.append(REPLICAS)  # the autoscaler's first scale may have come since the object was read
         live = await self._api.get(resource.path_of(step.id)) if patterns else None
         if live is None:
             return await self._apply(resource, step)

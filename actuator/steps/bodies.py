@@ -21,7 +21,9 @@ def apply_step(manifest: Manifest, entry: Entry, reason: Reason, inputs: Inputs,
     body = leaving_replicas_to_autoscaler(body_to_apply(manifest, inputs.inventory.owner), manifest, live, inputs)
     body = with_rules(_keeping_later_restart(body, live), manifest.id, inputs.plan.repo.settings.ignore)
     entry = entry.with_applied(hash=manifest.hash, uid=live["metadata"]["uid"] if live else "")
-    return Step(Action.APPLY, manifest.id, reason, entry, detail, body)
+    is_left_to_others = manifest.id in inputs.autoscaled or dig(manifest.body, *REPLICAS) is None
+    live_count = dig(live, *REPLICAS) if is_left_to_others else None
+    return Step(Action.APPLY, manifest.id, reason, entry, detail, body, live_count=live_count)
 
 
 def body_to_apply(manifest: Manifest, owner: str) -> Body:

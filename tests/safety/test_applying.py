@@ -45,13 +45,16 @@ def test_an_autoscalers_count_is_left_alone(live_repo, proxy, clusters, ns, in_g
     assert spec(clusters, ns)["replicas"] == 2
 
 
-def test_a_scale_up_during_a_sync_is_not_undone(live_repo, proxy, clusters, ns):
+@pytest.mark.parametrize("is_its_first", [False, True])
+def test_a_scale_up_during_a_sync_is_not_undone(live_repo, proxy, clusters, ns, is_its_first):
     def scale_up(request):
         if request.method == "PATCH" and request.path.endswith("/deployments/web"):
+            proxy.heal()
             scale_as_an_autoscaler(clusters, ns, 9, "vpa-recommender")  # its name on GKE
 
     live_repo.commit(app=[deployment(ns), autoscaler(ns)], edge=edge(ns, 1)).sync()
-    scale_as_an_autoscaler(clusters, ns, 7, "vpa-recommender")
+    if not is_its_first:
+        scale_as_an_autoscaler(clusters, ns, 7, "vpa-recommender")
     proxy.rule = scale_up
     live_repo.commit(app=[deployment(ns, image="nginx:1.28-alpine"), autoscaler(ns)]).sync()
     assert spec(clusters, ns)["replicas"] == 9
