@@ -60,21 +60,27 @@ def _plan_without_faulty(repo: Repo, errors: _Errors, make_plan: Callable[[Repo]
             owners = [(repo.settings.tenancy.of_file(item.where.file), item) for item in error.errors]
         blamed = [(tenant, item) for tenant, item in owners if tenant != PLATFORM and tenant not in errors]
         if not blamed:
-            return _plan_one_by_one(repo, errors, make_plan)
+            return _plan_by_halves(repo, errors, make_plan)
         for tenant, item in blamed:
             errors[tenant].append(item)
 
 
-def _plan_one_by_one(repo: Repo, errors: _Errors, make_plan: Callable[[Repo], Plan]) -> Plan:
-    """Start with the platform alone, and add each tenant with which the repo can still be planned."""
-    untried = sorted(repo.settings.tenants.keys() - errors.keys(), reverse=True)
+def _plan_by_halves(repo: Repo, errors: _Errors, make_plan: Callable[[Repo], Plan]) -> Plan:
+    """Start with the platform alone, and add each tenant with which the repo can still be planned.
+
+    They are added many at a time, and a batch that fails is halved, so one fault among 200 tenants costs few plans.
+    """
     plan = make_plan(_without(repo, repo.settings.tenants))
-    while untried:
-        tenant = untried.pop()
+    batches = [sorted(repo.settings.tenants.keys() - errors.keys())]
+    while batches:
+        batch = batches.pop()
         try:
-            plan = make_plan(_without(repo, {*errors, *untried}))
+            plan = make_plan(_without(repo, set(errors).union(*batches)))
         except InvalidRepo as error:
-            errors[tenant] += error.errors
+            if half := len(batch) // 2:
+                batches += [batch[half:], batch[:half]]
+            else:
+                errors[batch[0]] += error.errors
     return plan
 
 

@@ -10,6 +10,7 @@ from actuator.model.kinds.own import SETTINGS_FILE, Source
 from actuator.model.objects import Body, GroupKind, Manifest, defined_kind, dig
 from actuator.model.repo import Repo, repo_order
 from actuator.source import limits
+from actuator.source.builders.program import build_for
 from actuator.source.load.documents import Contents, Unscoped, scopes_of, sort_documents
 from actuator.source.load.files import TreeFiles, WithTree
 from actuator.source.load.inputs import InputFiles, read_documents, read_settings, settings_position
@@ -47,7 +48,8 @@ class Loader:
             with inputs.reporting(build.where, source):
                 versions = tuple((named, tree.version(real)) for named, real in sorted(build.files.items()))
                 overlay = source.model_copy(update={"path": build.folder})
-                used.update([self._contents(versions, overlay, partial(_sorted, build.run, overlay))])
+                run = partial(build_for, source.tenant, (versions, frozenset(build.variables.items())), build.run)
+                used.update([self._contents(versions, overlay, partial(_sorted, run, overlay))])
         self._cache = used
         parts = list(used.values())
         crds = [*chart_crds, *(crd for part in parts for crd in part.crds)]
