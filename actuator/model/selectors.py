@@ -10,7 +10,6 @@ from pydantic import model_validator
 from actuator.model.errors import InvalidValue
 from actuator.model.objects import Labels
 from actuator.model.spec import Spec
-from actuator.model.words import is_slip
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -27,7 +26,8 @@ class Requirement(Spec):
     @model_validator(mode="after")
     def _values_fit_the_operator(self) -> Self:
         if self.operator in ("In", "NotIn") and not self.values:
-            raise InvalidValue(f"{self.operator} has no values", "list at least one, or remove the expression")
+            remedy = "list at least one, or remove the expression to match any value"
+            raise InvalidValue(f"{self.operator} has no values", remedy)
         if self.operator in ("Exists", "DoesNotExist") and self.values:
             raise InvalidValue(f"{self.operator} takes no values", "remove them, or use In or NotIn")
         return self
@@ -112,21 +112,6 @@ class LabelIndex(Generic[Key]):
         found = set.intersection(*sorted(required, key=len)) if required else set(self._labels)
         for requirement in others:
             found = {key for key in found if requirement.matches(self._labels[key])}
-        return found
-
-    def nearly(self, selector: Selector) -> set[Key]:
-        """Return the items that a selector would match but for one slip in a label's key or value."""
-        found: set[Key] = set()
-        requirements = selector.requirements
-        for wanted in (item for item in requirements if item.operator == "In"):
-            others = Selector(match_expressions=tuple(item for item in requirements if item is not wanted))
-            near = (
-                having
-                for (key, value), having in self._having.items()
-                if (key == wanted.key and any(is_slip(written, value) for written in wanted.values))
-                or (value in wanted.values and is_slip(wanted.key, key))
-            )
-            found |= set[Key]().union(*near) & self.select(others)
         return found
 
     def meeting(self, requirement: Requirement) -> set[Key]:

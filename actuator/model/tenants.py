@@ -16,6 +16,9 @@ PLATFORM = ""
 
 TenantName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)]
 
+# The labels of a tenant's Namespace that no file declares. Without them, any of its pods could take over a node.
+NAMESPACE_LABELS = {"pod-security.kubernetes.io/enforce": "baseline"}
+
 _SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", well_known.SYSTEM_NAMESPACE)
 
 

@@ -18,12 +18,14 @@ from actuator.model.plan import Plan
 from actuator.model.words import listing
 from actuator.plan.division.indivisible import CRON_JOB, SUSPEND
 from actuator.plan.division.pools import pod_labels
+from actuator.plan.tenants.delegated import BORROWING_KINDS
 
 
 def placement_inputs(kind: GroupKind, body: Body) -> object:
     """Return the parts of a manifest that can bear on placement, unless its file is among `files_with_variants`."""
     # A CRD gives a resource name, an autoscaler follows its target, and any field can make a custom kind a workload.
-    if kind in (CRD, AUTOSCALER) or catalog.is_custom(kind):
+    # What a Role or its binding grants can be a tenant's breach.
+    if kind in (CRD, AUTOSCALER) or kind in BORROWING_KINDS or catalog.is_custom(kind):
         return body
     return kind, body["metadata"], pod_labels(kind[1], body), kind == CRON_JOB and dig(body, *SUSPEND)
 

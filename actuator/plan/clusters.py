@@ -16,9 +16,7 @@ from actuator.model.objects import Labels, dig_map
 from actuator.model.quantity import Resources, parse_resources
 from actuator.model.repo import Repo
 from actuator.model.selectors import LabelIndex, Selector
-from actuator.model.words import is_slip, listing, suggest
-
-_CORRECT_LABEL = "correct the selector or the label, or remove the selector if nothing is to match it yet"
+from actuator.model.words import suggest
 
 
 class Destinations(NamedTuple):
@@ -45,11 +43,7 @@ class ClusterIndex:
                 locations_of[name].append(location)
             if not names:
                 path = ("spec", "instanceSelector")
-                if location.selector and (meant := by_own_labels.nearly(location.selector)):
-                    problem = f"it selects no SyncTarget, and misses {listing(sorted(meant))} by one letter"
-                    diagnostics.refuse(location.where, path, problem, _CORRECT_LABEL)
-                else:
-                    diagnostics.warn(location.where, path, "it selects no SyncTarget", "compare it with their labels")
+                diagnostics.warn(location.where, path, "it selects no SyncTarget", "compare it with their labels")
         version = repo.settings.kube_version
         self.by_name = {item.name: _cluster(item, locations_of[item.name], version, diagnostics) for item in targets}
         self._by_labels = LabelIndex({name: cluster.labels for name, cluster in self.by_name.items()})
@@ -61,11 +55,7 @@ class ClusterIndex:
         self._answers: dict[object, tuple[Destinations, list[int]]] = {}
 
     def destinations(self, placement: Placement, diagnostics: Diagnostics) -> Destinations:
-        """Return where a Placement sends its objects, and report each selector and name that matches nothing.
-
-        A near miss is refused where the objects still have other clusters, since they would leave the one that was
-        meant. With no cluster at all they are pending, and stay where they run.
-        """
+        """Return where a Placement sends its objects, and warn of each selector and name that matches nothing."""
         rule = placement.clusters
         # A tenant's placement that shares its objects is confined once the groups are merged: see `tenants/confine.py`.
         tenant = "" if placement.priority is None else placement.tenant
@@ -74,19 +64,16 @@ class ClusterIndex:
         if key not in self._answers:
             self._answers[key] = self._answer(rule, self.of_tenant.get(tenant, self._all))
         destinations, unmatched = self._answers[key]
-        reached = set[str]().union(*destinations.tiers) if unmatched or rule.names else set()
         for path, selector in (list(rule.selectors.items())[number] for number in unmatched):
-            problem = f"{selector} matches no {'Location' if rule.of_locations else 'SyncTarget'}"
-            if reached and (missed := self._nearly_reached_by(selector, rule) - reached):
-                problem += f", and misses {listing(sorted(missed))} by one letter"
-                diagnostics.refuse(placement.where, path, problem, _CORRECT_LABEL)
-            else:
-                labels = "their" if rule.of_locations else "their and their Locations'"
-                diagnostics.warn(placement.where, path, problem, f"compare it with {labels} labels")
+            holder, labels = (
+                ("Location", "their") if rule.of_locations else ("SyncTarget", "their and their Locations'")
+            )
+            diagnostics.warn(
+                placement.where, path, f"{selector} matches no {holder}", f"compare it with {labels} labels"
+            )
         for name in (name for name in rule.names or () if name not in self.by_name):
-            is_refused = reached and any(is_slip(name, other) for other in self._all - reached)
-            report = diagnostics.refuse if is_refused else diagnostics.warn
-            report(placement.where, rule.names_path, f"there is no SyncTarget {name}", suggest(name, self.by_name))
+            problem = f"there is no SyncTarget {name}"
+            diagnostics.warn(placement.where, rule.names_path, problem, suggest(name, self.by_name))
         return destinations
 
     def _answer(self, rule: ClusterRule, allowed: set[str]) -> tuple[Destinations, list[int]]:
@@ -113,11 +100,6 @@ class ClusterIndex:
     def reached_by(self, selector: Selector, rule: ClusterRule) -> set[str]:
         """Return the clusters that one selector of a rule leads to, including draining ones."""
         return self._at_locations(self._locations.select(selector)) if rule.of_locations else self.select(selector)
-
-    def _nearly_reached_by(self, selector: Selector, rule: ClusterRule) -> set[str]:
-        if rule.of_locations:
-            return self._at_locations(self._locations.nearly(selector))
-        return self._by_labels.nearly(selector)
 
     def _at_locations(self, locations: Iterable[str]) -> set[str]:
         return set().union(*map(self._clusters_at.__getitem__, locations))

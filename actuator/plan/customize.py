@@ -45,7 +45,7 @@ class Customizers:
                 if name in self._by_name and self._may_use(manifest, self._by_name[name]):
                     return self._by_name[name]
                 usable = [known for known, item in self._by_name.items() if self._may_use(manifest, item)]
-                remedy = suggest(name, usable, "add it, or remove the annotation")
+                remedy = suggest(name, usable, "add it, or remove the annotation to send the object as it is written")
                 path = ("metadata", "annotations", key)
                 problem = f"there is no Customizer {name}"
                 if name in self._by_name:

@@ -6,16 +6,19 @@ from functools import cached_property
 
 from actuator.model import catalog, well_known
 from actuator.model.kinds.placement import Mark, ObjectRule, Placement
-from actuator.model.objects import NAMESPACE, GroupKind, Labels, Manifest, ObjectId
+from actuator.model.objects import NAMESPACE, GroupKind, Labels, Manifest, ObjectId, put
 from actuator.model.plan import IMPLICIT
 from actuator.model.selectors import LabelIndex
+from actuator.model.tenants import NAMESPACE_LABELS, Tenancy
 
 
 class ObjectIndex:
     """Manifests, in the repo's order, indexed for selectors."""
 
-    def __init__(self, manifests: Sequence[Manifest], plurals: Mapping[GroupKind, str]) -> None:
-        self.all, self._plurals = manifests, plurals
+    def __init__(
+        self, manifests: Sequence[Manifest], plurals: Mapping[GroupKind, str], tenancy: Tenancy | None = None
+    ) -> None:
+        self.all, self._plurals, self._tenancy = manifests, plurals, tenancy
         self._marked: dict[str, dict[Mark, list[Manifest]]] = {}  # by the annotation's key
         self._rank = {manifest: number for number, manifest in enumerate(self.all)}
         self._declared: dict[str, list[Manifest]] = defaultdict(list)
@@ -86,6 +89,8 @@ class ObjectIndex:
             return [item for item in declared if item.source == manifest.source] or declared
         if name not in self._implicit:
             body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+            if self._tenancy and self._tenancy.of_namespace(name):
+                body = put(body, ("metadata", "labels"), NAMESPACE_LABELS)
             self._implicit[name] = Manifest(ObjectId.of_namespace(name), body, IMPLICIT)
         return [self._implicit[name]]
 

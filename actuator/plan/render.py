@@ -51,7 +51,7 @@ def render_variants(
             as_running |= {member: Placed(member, running, selection.spread) for member in running.variants}
     if diagnostics.errors:
         return tuple(groups)
-    diagnostics.warnings += release_refusals(groups, repo.settings)
+    diagnostics.warnings += release_refusals(groups, repo)
     # For all groups at once, because a count in one group can depend on the replicas in another.
     namespaces = _where_replicas_are_divided(groups, selections)
     for neighbours in namespaces:

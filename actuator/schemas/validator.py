@@ -73,6 +73,6 @@ def _not_served(manifest: Manifest, minor: int, kubernetes: BuiltinSchemas) -> l
     if served:
         return [Fault(("apiVersion",), problem, f"use {listing(served)}, or {otherwise}")]
     if not catalog.is_custom((api_group, kind)):  # another version has it
-        return [Fault(("apiVersion",), problem, f"remove it, or {otherwise}")]
+        return [Fault(("apiVersion",), problem, f"{otherwise}, or remove it if no cluster serves it")]
     kinds = [name for group, name in kubernetes.api_versions if group == api_group]
     return [Fault(("kind",), problem, suggest(kind, kinds, "check apiVersion and kind"))]

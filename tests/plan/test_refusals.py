@@ -22,6 +22,7 @@ from tests.support.files import (
     target,
 )
 
+RBAC = "rbac.authorization.k8s.io"
 REGIONS = [
     item
     for name in ("east", "west")
@@ -49,10 +50,6 @@ def at(*labels):
         ([overriding(api_version="v1")], "this policy places no Deployment web"),
         ([overriding("East")], "nothing here is for east, west"),
         ([spread(percentageSplit={"east": 50, "wset": 50})], "nothing here is for west"),
-        ([at({"region": "east"}, {"region": "West"})], "misses west by one letter"),
-        ([at({"region": "east"}, {"regoin": "west"})], "misses west by one letter"),
-        ([edge("a"), location("third", {}, {"region": "wes"})], "misses west by one letter"),
-        ([config_map("a", annotations={"nova.elotl.co/spread-onto": "east,wst"})], "there is no SyncTarget wst"),
         ([everything(), pools("a", podSelector={"matchLabels": {"app": "Web"}})], "matches no pod template"),
         ([everything(), pools("b")], "matches no pod template"),
         ([obj("control.kubestellar.io/v1alpha1", "CustomTransform", "it")], "has no effect here"),
@@ -135,3 +132,34 @@ def test_a_refused_commit_is_never_deployed_but_is_still_read_as_the_past(repo, 
     history = repo.run("history").out
     assert "refused until this is mended" in history
     assert refused[:7] in repo.run("history", "deployment/web").out
+
+
+def role(**rule):
+    return obj(f"{RBAC}/v1", "Role", "it", "a", rules=[{"apiGroups": [""], "verbs": ["*"], **rule}])
+
+
+def bound(name):
+    return obj(f"{RBAC}/v1", "RoleBinding", "it", "a", roleRef={"apiGroup": RBAC, "kind": "ClusterRole", "name": name})
+
+
+@pytest.mark.parametrize(
+    ("body", "is_breach"),
+    [
+        (bound("cluster-admin"), True),
+        (role(resources=["*"]), True),
+        (role(resources=["namespaces"], verbs=["patch"]), True),
+        (role(apiGroups=[RBAC], resources=["clusterroles"], verbs=["bind"]), True),
+        (bound("edit"), False),
+        (role(resources=["*"], verbs=["get", "list"]), False),
+        (role(resources=["configmaps"]), False),
+    ],
+)
+def test_a_tenant_cannot_have_the_reconciler_grant_it_its_namespace(repo, body, is_breach):
+    harmless = bound("view") if "roleRef" in body else role(resources=["pods"])
+    repo.commit(actuator=SHOP, all=[*REGIONS, at({})], shop=[config_map("a"), harmless])
+    snapshots = Snapshots(open_checkout(str(repo.folder)))
+    assert not snapshots.head().plan.frozen_tenants
+    repo.commit(shop=[config_map("a"), body])
+    assert bool(snapshots.head().plan.frozen_tenants) == is_breach
+    impersonated = put(SHOP, ("tenants", "shop", "serviceAccount"), "a/deployer")
+    assert not plan_of(repo.write(actuator=impersonated)).frozen_tenants

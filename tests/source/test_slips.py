@@ -99,6 +99,17 @@ def test_a_near_miss_of_a_kind_is_refused(repo, body, meant):
     assert f"did you mean {meant}?" in repo.write(it=body, crd=crd("example.com"), edge=everything(1)).errors()
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"ignore": [{"kind": "service", "paths": ["spec.selector"]}]},
+        {"health": [{"apiVersion": "example.com/v1", "kind": "Wigdet", "current": "true"}]},
+    ],
+)
+def test_a_rule_for_a_near_miss_of_a_kind_is_refused(repo, settings):
+    assert "did you mean" in repo.write(actuator=settings, crd=crd("example.com")).errors()
+
+
 def test_a_kind_that_only_resembles_another_is_read(repo):
     others = [obj("networking.x-k8s.io/v1", "Ingress", "it", "a"), obj("example.com/v1", "Midget", "it", "a")]
     repo.write(it=others, crd=[crd("example.com"), crd("example.com", "Midget")], edge=everything(1))

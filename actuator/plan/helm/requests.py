@@ -20,8 +20,14 @@ _RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 # To go on without these would deploy what, or where, the author has ruled out.
 _REFUSED: dict[FieldPath, tuple[str, str]] = {
-    ("kubeConfig",): ("placements choose the cluster", "remove it, or set helm: send on this source"),
-    ("suspend",): ("a release cannot be suspended", f"remove it, and annotate its live objects {well_known.PAUSED}"),
+    ("kubeConfig",): (
+        "placements choose the cluster",
+        "place it on the cluster that this names before you remove it, or set helm: send on this source",
+    ),
+    ("suspend",): (
+        "a release cannot be suspended",
+        f"annotate its live objects {well_known.PAUSED} first, and then remove it",
+    ),
 }
 # Guards that have no effect here. `plan/releases.py` judges serviceAccountName, which a tenant can honour.
 _GUARDS: dict[FieldPath, tuple[str, str]] = {

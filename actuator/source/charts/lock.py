@@ -25,7 +25,9 @@ CHARTS = "charts"
 LOCK_FILE = f"{CHARTS}/vendor.lock"  # not .yaml, so that no release reads it as a manifest
 _FORMAT = 1
 _HEADER = "# Written by actuator vendor. Commit it with the archives beside it.\n"
-_RESTORE_LOCK = "restore it from git, or delete it and run actuator vendor"
+_RESTORE_LOCK = (
+    "restore it from git, or delete it and run actuator vendor, which takes the newest version in each range"
+)
 # A password may hold a bare /, so after user: a login runs to the last @. What is only a port stays.
 _LOGIN = re.compile(r"(?:(?<=://)|^)(?:[^/:\[]*:(?!//|\d+/).*|[^/]*)@")
 

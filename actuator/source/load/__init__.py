@@ -15,7 +15,13 @@ from actuator.source.load.documents import Contents, Unscoped, scopes_of, sort_d
 from actuator.source.load.files import TreeFiles, WithTree
 from actuator.source.load.inputs import InputFiles, read_documents, read_settings, settings_position
 from actuator.source.load.sections import read_edited
-from actuator.source.load.slips import empty_settings, kind_meant, kind_refusal, tenants_without_sources
+from actuator.source.load.slips import (
+    empty_settings,
+    kind_meant,
+    kind_refusal,
+    rules_for_near_misses,
+    tenants_without_sources,
+)
 from actuator.source.tree import Tree, Unreadable
 from actuator.source.yaml.parse import Document
 
@@ -90,6 +96,9 @@ class Loader:
             # What no source reads as a manifest can still count, as a chart's template does.
             if not (pairs := self.edits(before, after, path)):
                 return None
+            # `Repo.files` is carried over, and would not know how many sources read a file that has come or gone.
+            if len(pairs) > 1 and ABSENT in (before.version(path), after.version(path)):
+                return None
             for old, new in pairs:
                 # An empty file may be all that keeps a source's folder in git.
                 if not (old.has_only_manifests and new.has_only_manifests and (old.manifests or new.manifests)):
@@ -123,12 +132,12 @@ def _assemble(inputs: InputFiles, parts: list[Contents], files: TreeFiles, crds:
     for part in parts:
         inputs.add_errors(part.tenant, *part.diagnostics.errors)
         _add_warnings(inputs, part.tenant, part.diagnostics.warnings)
-    inputs.diagnostics.warnings += _settings_refusals(inputs)
     unscoped = [manifest for part in parts for manifest in part.manifests]
     if len(unscoped) > limits.OBJECTS:
         where = unscoped[limits.OBJECTS].where
         raise InvalidRepo(where.diagnostic((), f"the repo has more than {limits.OBJECTS:,} objects", "split the repo"))
     scopes = scopes_of(crds)
+    inputs.diagnostics.warnings += _settings_refusals(inputs, scopes)
     _refuse_near_misses(inputs, unscoped, scopes)
     plurals = {defined_kind(crd): str(dig(crd, "spec", "names", "plural")) for crd in crds}
     manifests = [manifest.scoped(scopes.get(manifest.group_kind)) for manifest in unscoped]
@@ -157,13 +166,14 @@ def _add_warnings(inputs: InputFiles, tenant: str, warnings: Iterable[Diagnostic
             inputs.diagnostics.warnings.append(warning)
 
 
-def _settings_refusals(inputs: InputFiles) -> Iterator[Diagnostic]:
+def _settings_refusals(inputs: InputFiles, known: Mapping[GroupKind, bool]) -> Iterator[Diagnostic]:
     tree = inputs.tree
     if SETTINGS_FILE in tree.entries(tree.root):
         documents = read_documents(tree, tree.find(tree.root, SETTINGS_FILE)[0])
         written, where = documents[0] if documents else (None, Position(SETTINGS_FILE))
         yield from empty_settings(written, where)
         yield from tenants_without_sources(inputs.settings, where)
+        yield from rules_for_near_misses(inputs.settings, known, where)
 
 
 def _refuse_near_misses(inputs: InputFiles, manifests: Sequence[Unscoped], known: Mapping[GroupKind, bool]) -> None:

@@ -40,7 +40,7 @@ from actuator.source.yaml.parse import Document
 from actuator.source.yaml.substitute import substituted
 from actuator.source.yaml.validate import not_text, validate
 
-OR_LEAVE_OUT = "or if it is no manifest, leave its file out of sources in actuator.yaml"
+OR_LEAVE_OUT = "or if it is no manifest, move it into a dot-folder or list sources without it in actuator.yaml"
 
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*")
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
@@ -154,7 +154,8 @@ def _add(contents: Contents, value: Any, where: Position, source: Source) -> Non
             problem = "passed over: it is encrypted with SOPS, and is no Secret"
             diagnostics.warn(where, (), problem, f"leave it out of sources, or {MOVE_TO_SECRET}")
         else:
-            diagnostics.warn(where, (), "passed over: it is no Kubernetes object", "leave it out of sources")
+            remedy = "move it into a dot-folder, or list sources without it"
+            diagnostics.warn(where, (), "passed over: it is no Kubernetes object", remedy)
     elif where.file.endswith(f"/{SETTINGS_FILE}") and "kind" not in value:
         remedy = f"use --repo {where.file.rpartition('/')[0]}, or leave it out of sources"
         diagnostics.error(where, (), "its folder is a decisions repo of its own", remedy)

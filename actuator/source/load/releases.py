@@ -169,7 +169,8 @@ def _checked_output(
     """Return the manifests of the first render, and of the second if that differs."""
     if output.unchecked_schemas:
         problem = f"its values are not checked against {output.unchecked_schemas[0]}, which names a URL or a file"
-        diagnostics.warn(request.release.where, (), problem, "set install.disableSchemaValidation to accept that")
+        remedy = "check them yourself; install.disableSchemaValidation ends this warning, and skips every other schema"
+        diagnostics.warn(request.release.where, (), problem, remedy)
     first = _checked(output.documents, request, diagnostics)
     if not first and not diagnostics.errors:
         diagnostics.warn(request.release.where, (), f"{request.release.id} renders no object", "check its values")

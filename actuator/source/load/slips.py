@@ -74,6 +74,17 @@ def tenants_without_sources(settings: Settings, where: Position) -> Iterator[Dia
         yield where.refusal(("tenants", name), problem, remedy)
 
 
+def rules_for_near_misses(settings: Settings, known: Collection[GroupKind], where: Position) -> Iterator[Diagnostic]:
+    """Yield a refusal for each ignore or health rule that nearly names a known kind, and so would apply to nothing."""
+    names = sorted({kind for _, kind in known})
+    for number, rule in enumerate(settings.ignore):
+        if rule.kind not in names and (name := next((name for name in names if is_slip(rule.kind, name)), None)):
+            yield where.refusal(("ignore", number, "kind"), f"no {rule.kind} is known", _did_you_mean(name))
+    for number, judge in enumerate(settings.health):
+        if meant := kind_meant(judge.group_kind, known):
+            yield kind_refusal(judge.group_kind, meant, where.inside("health", number))
+
+
 def empty_fields(body: Body, where: Position) -> Iterator[Diagnostic]:
     """Yield a refusal for each empty field of a placement object. Most would select everything."""
     for part in ("spec", "replacements"):
@@ -126,5 +137,8 @@ def kind_meant(written: GroupKind, defined: Collection[GroupKind]) -> GroupKind 
 def kind_refusal(written: GroupKind, meant: GroupKind, where: Position) -> Diagnostic:
     """Return the refusal of a near miss. Taken as written, it would replace the object that was meant."""
     field, word = ("kind", meant[1]) if written[0] == meant[0] else ("apiVersion", meant[0])
-    remedy = f"did you mean {word}? If it is a kind of its own, commit its CustomResourceDefinition"
-    return where.refusal((field,), f"no {written[1]} is known in {written[0]}", remedy)
+    return where.refusal((field,), f"no {written[1]} is known in {written[0]}", _did_you_mean(word))
+
+
+def _did_you_mean(word: str) -> str:
+    return f"did you mean {word}? If it is a kind of its own, commit its CustomResourceDefinition"

@@ -55,7 +55,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> tuple[str, str]:
         inner = _field_names(model, error["loc"])
         return "it is missing", f"add it, with fields from {', '.join(inner)}" if inner else "add it"
     if kind == "too_short":
-        return "it is empty", "list at least one, or leave it out"
+        return "it is empty", "list at least one"
     if kind == "string_type":
         return not_text(value)
     if kind in _EXPECTED:
