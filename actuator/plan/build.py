@@ -100,7 +100,7 @@ def charts_asked_for(repo: Repo, renderer: ChartRenderer) -> list[tuple[ChartCho
 
 def _compile(repo: Repo, unsent: set[Manifest], diagnostics: Diagnostics) -> tuple[list[Placement], ObjectIndex]:
     """Return the repo's placements, and the objects that they select from."""
-    objects = ObjectIndex([item for item in repo.manifests if item not in unsent], repo.plurals)
+    objects = ObjectIndex([item for item in repo.manifests if item not in unsent], repo.plurals, repo.settings.tenancy)
     placements = compile_annotations(objects.all, diagnostics)
     return placements + [policy.compile(diagnostics) for policy in repo.policies], objects
 

@@ -26,7 +26,7 @@ from actuator.plan.division.counts import DISRUPTION_BUDGET
 from actuator.plan.objects import ObjectIndex
 from actuator.plan.order import check_annotations
 from actuator.plan.selection import group_name, selected_by
-from actuator.plan.tenants.delegated import DESTINATIONS
+from actuator.plan.tenants.delegated import BORROWING_KINDS
 
 _MOST_ALIKE = 16  # objects that are tried as a twin for their labels
 
@@ -91,7 +91,8 @@ def _twins(
     """Yield each manifest that has a twin among its candidates, with that twin and the placements that select both."""
     others = [item for manifest in manifests for item in candidates(manifest) if not _is_read_by_planner(item)]
     namespaces = [item for manifest in manifests for item in staying.with_id(*NAMESPACE, "", manifest.id.namespace)]
-    objects = ObjectIndex(list(dict.fromkeys((*manifests, *others, *namespaces))), plan.repo.plurals)
+    involved = list(dict.fromkeys((*manifests, *others, *namespaces)))
+    objects = ObjectIndex(involved, plan.repo.plurals, plan.repo.settings.tenancy)
     selecting: dict[Manifest, _Selecting] = defaultdict(list)
     for placement in plan.placements:
         for manifest, create_only in selected_by(placement, objects).items():
@@ -128,7 +129,7 @@ def _is_merely_carried(
         or diagnostics.errors
         or diagnostics.warnings
         or may_hold_values
-        or (manifest.tenant and key.group_kind in DESTINATIONS)
+        or (manifest.tenant and key.group_kind in BORROWING_KINDS)
         # Another object with its id could clash with it.
         or staying.with_id(*key)
         or any(item.releases and item.members_among({key}) != [manifest] for item in plan.groups_of(key))
