@@ -66,9 +66,14 @@ def _checked_address(inventory: Inventory, snapshot: Snapshot, snapshots: Snapsh
 
 
 def _check_order(inventory: Inventory, snapshot: Snapshot, snapshots: Snapshots) -> None:
-    """Raise Failure for an older or unrelated commit, unless that is where the branch now points."""
+    """Raise Failure for an older or unrelated commit, unless the branch now points there and needs no signature."""
     if not snapshots.is_ahead(inventory.commit, snapshot):
         return
+    if snapshots.keys.are_checked:  # a stolen push token is enough to force the branch back to an old signed commit
+        raise Failure(
+            f"it is at commit {inventory.commit[:8]}, which the signed commit {snapshot.commit[:8]} does not contain; "
+            "pull or restore the branch, or if it was rewritten on purpose, run sync --rollback once"
+        )
     is_known = snapshots.has(inventory.commit)
     # Version 0.2 recorded no address. Without one, a commit that this repo never had may be another repo's.
     if (inventory.address or is_known) and snapshots.checkout.tip() == snapshot.commit:
