@@ -47,7 +47,7 @@ def loss(key: ObjectId, live: Body, dependents: Sequence[Dependent] = ()) -> Los
     if is_run_of_hook or not well_known.is_set(manifest.annotations.get(well_known.STATEFUL, "true")):
         return None
     if dependents:
-        return Loss(f"deletes {listing([str(item.id) for item in dependents], 3)}")
+        return loss_of(dependents)
     if deletes_claims(key, live, "whenDeleted"):
         return Loss("deletes its claims, as its whenDeleted policy says")
     if not catalog.is_custom(kind):
@@ -55,6 +55,11 @@ def loss(key: ObjectId, live: Body, dependents: Sequence[Dependent] = ()) -> Los
     if found := opaque(kind, live):
         return None if found.is_detached(live) else Loss(found.effect, found.to_detach)
     return Loss("may delete its data") if is_stateful(manifest) else None
+
+
+def loss_of(dependents: Sequence[Dependent]) -> Loss | None:
+    """Return the loss of these objects, or None if there are none."""
+    return Loss(f"deletes {listing([str(item.id) for item in dependents], 3)}") if dependents else None
 
 
 def deletes_claims(key: ObjectId, live: Body, when: str) -> bool:

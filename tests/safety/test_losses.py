@@ -79,8 +79,8 @@ def test_a_namespace_or_crd_that_opts_in_is_held_for_what_others_have_put_in_it(
     cluster.create(claim(ns), obj(f"{group}/v1", "Widget", "theirs", f"{ns}-kept"))
 
     out = live_repo.commit(app=None).sync(status=3).out
-    assert f"deletes PersistentVolumeClaim {ns}/data, which git does not have" in out
-    assert f"deletes Widget {ns}-kept/theirs, which git does not have" in out
+    assert f"deletes PersistentVolumeClaim {ns}/data;" in out
+    assert f"deletes Widget {ns}-kept/theirs;" in out
     assert {ns, f"{ns}-empty"} & set(cluster.names("namespaces", None)) == {ns}
     assert cluster.names(f"{group}/v1/widgets", f"{ns}-kept") == ["theirs"]
     live_repo.run("approve")

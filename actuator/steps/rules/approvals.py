@@ -3,11 +3,10 @@
 from actuator.model import catalog
 from actuator.model.entry import Entry
 from actuator.model.errors import Position
-from actuator.model.losses import Dependents, Loss, deletes_claims, loss
+from actuator.model.losses import Dependents, Loss, deletes_claims, loss, loss_of
 from actuator.model.objects import CLAIM, CRD, NAMESPACE, GroupKind, Manifest, ObjectId, dig
 from actuator.model.opaque import opaque
 from actuator.model.step import Action, Blocker, Reason, Step
-from actuator.model.words import listing
 from actuator.model.workloads import REPLICAS, is_stateful, references
 from actuator.steps.fields import REPLICAS_FIELD, owned_by
 from actuator.steps.handover import is_now_rendered, sent_release
@@ -25,8 +24,8 @@ def held_or_over_budget(draft: Draft) -> Blocked:
     is_over = _is_over_budget(len(removals), draft)
     for step, entry in unapproved:
         if entry.removal.held_at_commit or (is_over and step.id in removals):
-            # A HelmRelease that was suspended after it was held no longer shows why.
-            has_data = _data_blocker(step, entry, replacements, inputs) or (not is_over and _is_opaque(entry, inputs))
+            had_data = not is_over and _may_have_had_a_loss(entry, inputs)
+            has_data = had_data or _data_blocker(step, entry, replacements, inputs)
             yield step, _hold_for_data(step, entry, inputs) if has_data else _hold_for_budget(entry, inputs)
 
 
@@ -34,9 +33,9 @@ def with_data(draft: Draft) -> Blocked:
     """Hold data that no other cluster has. This rule follows `until_replaced`, so that there is a copy to fill."""
     inputs, replacements = draft.inputs, Replacements(draft.inputs)
     for step, entry in draft.deletions:
-        if not _is_approved(entry, inputs) and (blocker := _data_blocker(step, entry, replacements, inputs)):
-            yield step, blocker
         if blocker := _for_dependents(entry, inputs):
+            yield step, blocker
+        if not _is_approved(entry, inputs) and (blocker := _data_blocker(step, entry, replacements, inputs)):
             yield step, blocker
 
 
@@ -107,33 +106,31 @@ def _is_over_budget(removals: int, draft: Draft) -> bool:
 
 
 def _loss(step: Step, entry: Entry, inputs: Inputs) -> Loss | None:
-    """Return what a deletion loses, unless the manifest had opted in to that, as each claim or Namespace here has."""
-    if entry.id.group_kind in catalog.KEPT_BY_DEFAULT or step.before_delete:
+    """Return what a deletion loses, beyond what the manifest has opted in to."""
+    live, dependents = inputs.live.objects[entry.id], inputs.live.dependents.get(entry.id, Dependents()).objects
+    if entry.id.group_kind in catalog.KEPT_BY_DEFAULT:  # it has opted in, but what others have put in it has not
+        return loss_of(dependents)
+    if step.before_delete or (entry.planned.prune and not is_now_rendered(entry, inputs)):
         return None
-    if entry.planned.prune and not is_now_rendered(entry, inputs):
-        return None
-    return loss(entry.id, inputs.live.objects[entry.id], inputs.live.dependents.get(entry.id, Dependents()).objects)
+    return loss(entry.id, live, dependents)
 
 
-def _is_opaque(entry: Entry, inputs: Inputs) -> bool:
+def _may_have_had_a_loss(entry: Entry, inputs: Inputs) -> bool:
+    """Return whether an object may have been held for a loss that is gone, like a now suspended HelmRelease."""
     kind = entry.id.group_kind
-    return catalog.is_custom(kind) and opaque(kind, inputs.live.objects[entry.id]) is not None
+    return kind in (NAMESPACE, CRD) or bool(catalog.is_custom(kind) and opaque(kind, inputs.live.objects[entry.id]))
 
 
 def _for_dependents(entry: Entry, inputs: Inputs) -> Blocker | None:
-    """Keep an object whose dependents are not known, and a Namespace or CRD for what others have put in it."""
-    dependents, since = inputs.live.dependents.get(entry.id, Dependents()), entry.desired_at_commit
+    """Keep an object whose dependents are not known, and a Namespace or CRD for another repo's objects."""
+    dependents = inputs.live.dependents.get(entry.id, Dependents())
     if dependents.error:
         return Blocker(Reason.UNREADABLE, dependents.error)
-    if entry.id.group_kind not in (NAMESPACE, CRD) or not dependents.objects:
+    theirs = [item for item in dependents.objects if item.owner not in ("", inputs.inventory.owner)]
+    if not theirs or entry.id.group_kind not in (NAMESPACE, CRD):
         return None
-    if theirs := next((item for item in dependents.objects if item.owner not in ("", inputs.inventory.owner)), None):
-        why = f"it holds objects of {OTHER_REPO} {theirs.owner}, such as {theirs.id}"
-        return Blocker(Reason.IN_USE, why, "it goes once that repo has removed them", needs_person=True)
-    if inputs.is_approved(entry.uid, since):
-        return None
-    why = f"deleting it deletes {listing([str(item.id) for item in dependents.objects], 3)}, which git does not have"
-    return Blocker(Reason.STATEFUL, why, "release it with actuator approve", needs_person=True, approval_commit=since)
+    why = f"it holds objects of {OTHER_REPO} {theirs[0].owner}, such as {theirs[0].id}"
+    return Blocker(Reason.IN_USE, why, "it goes once that repo has removed them", needs_person=True)
 
 
 def _data_blocker(step: Step, entry: Entry, replacements: Replacements, inputs: Inputs) -> Blocker | None:
