@@ -1,5 +1,6 @@
 """Stops the writes that a person has paused, and those for which this commit may be the wrong one."""
 
+from actuator.model.guarded import Guarded
 from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.steps.inputs import Inputs, Restriction
 from actuator.steps.rules.draft import Blocked, Draft
@@ -36,7 +37,8 @@ def while_restricted(draft: Draft) -> Blocked:
     apps = {step.entry.app for step in stopped if step.entry}
     for step in draft.writes:
         if (entry := step.entry) and entry.hook:
-            is_in_doubt = entry.app in apps or entry.origin in (restriction.create_all_but or ())
+            guards_stopped = not apps.isdisjoint(Guarded.by(entry).apps)
+            is_in_doubt = guards_stopped or entry.origin in (restriction.create_all_but or ())
             if entry.obsolete or (entry.hook.phases and is_in_doubt):
                 yield step, blocker
 
