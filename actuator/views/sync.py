@@ -158,7 +158,7 @@ def status_json(results: Sequence[Result], snapshot: Snapshot, recorded: Mapping
 def show_approval(file: str | None, held: list[Held]) -> None:
     """Print the deletions that an Approval releases."""
     for cluster, notice in held:
-        say(f"{cluster}: {notice.object}")
+        say(f"{cluster}: {notice.object} ({notice.detail.rpartition('; ')[0] or notice.detail})")
     say(f"Wrote {file}. Commit it to release {counted(len(held), 'deletion')}." if file else "No deletion is held.")
 
 
