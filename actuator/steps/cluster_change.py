@@ -6,9 +6,9 @@ from functools import cached_property, lru_cache
 from actuator.model.entry import Entry
 from actuator.model.inventory import Inventory
 from actuator.model.objects import Manifest, ObjectId
-from actuator.model.plan import Copy, Plan
+from actuator.model.plan import Copy, Plan, render_groups
 from actuator.model.plan_diff import plan_diff, rendered
-from actuator.model.workloads import references, with_replicas
+from actuator.model.workloads import references, replicas_field, with_replicas
 from actuator.steps.apply import desired_copies
 from actuator.steps.inputs import History
 from actuator.steps.tenants import frozen_by
@@ -57,7 +57,8 @@ class ClusterChange:
             is_applied = entry and not entry.obsolete and entry.applied.hash == copy.manifest.hash
             if not is_applied and not self._is_approved(copy.origin):
                 changed.add(copy.origin)
-                if not (entry and entry.replicas.is_divided and _differs_only_in_count(copy.manifest, entry)):
+                is_share = entry and (entry.replicas.is_divided or copy.manifest.with_whole_counts)
+                if not (entry and is_share and self._differs_only_in_counts(copy, entry)):
                     apps.add(copy.manifest.app)
         # A hook runs for every change of its app, even where it is the same itself.
         return changed.union(copy.origin for copy in copies if copy.manifest.hook and copy.manifest.app in apps)
@@ -89,8 +90,19 @@ class ClusterChange:
     def only_changes_count(self, origin: ObjectId) -> bool:
         """Return whether the commit changes nothing of an object but its replicas."""
         entries = self._inventory.entries
-        copies = [(copy.manifest, entries.get(copy.id)) for copy in self._desired({origin}) if copy.origin == origin]
-        return bool(copies) and all(entry and _differs_only_in_count(manifest, entry) for manifest, entry in copies)
+        copies = [(copy, entries.get(copy.id)) for copy in self._desired({origin}) if copy.origin == origin]
+        return bool(copies) and all(entry and self._differs_only_in_counts(copy, entry) for copy, entry in copies)
+
+    def _differs_only_in_counts(self, copy: Copy, entry: Entry) -> bool:
+        """Return whether what was applied differs only in replicas, or in counts that are divided with the replicas."""
+        if _differs_only_in_count(copy.manifest, entry):
+            return True
+        earlier = self._earlier.groups_of(copy.origin) if self._earlier else []
+        applied = [c.manifest for c in render_groups(earlier, self._cluster, {copy.origin}) if c.id == copy.id]
+        return any(
+            item.hash == entry.applied.hash and _without_counts(item) == _without_counts(copy.manifest)
+            for item in applied
+        )
 
     @cached_property
     def untried(self) -> set[ObjectId]:
@@ -104,7 +116,7 @@ class ClusterChange:
         for copy in (copy for copy in self._desired(edited) if copy.origin in edited):
             entry = self._inventory.entries.get(copy.id)
             if entry and entry.uid:
-                is_placement = _differs_only_in_count(copy.manifest, entry) or self._is_only_redivided(copy)
+                is_placement = self._differs_only_in_counts(copy, entry) or self._is_only_redivided(copy)
             else:
                 is_placement = self._only_comes_along(copy)
             if not is_placement:
@@ -140,6 +152,11 @@ class ClusterChange:
             if (changes := _changes(self._history, previous, commit)) is not None:
                 previous = commit
                 yield changes
+
+
+def _without_counts(manifest: Manifest) -> str:
+    whole = manifest.with_whole_counts or manifest
+    return (with_replicas(whole, 1) if replicas_field(whole) else whole).hash
 
 
 def _differs_only_in_count(manifest: Manifest, entry: Entry) -> bool:
