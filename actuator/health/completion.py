@@ -17,6 +17,11 @@ class Completion(Enum):
 _PHASES = {"Succeeded": Completion.SUCCEEDED, "Failed": Completion.FAILED, "Error": Completion.FAILED}
 
 
+def can_finish(kind: GroupKind, body: Body) -> bool:
+    """Return whether a manifest runs to an end. A Pod does not by default, since its containers are started again."""
+    return kind in RUN_TO_COMPLETION and (kind[1] != "Pod" or text(body, "spec", "restartPolicy") not in ("", "Always"))
+
+
 def completion_of(kind: GroupKind, live: Body) -> Completion | None:
     """Return how a live object of a kind that runs to completion has ended, or None if it has not."""
     if kind != JOB:

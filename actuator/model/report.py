@@ -67,6 +67,14 @@ class Finished(Stored):
     has_failed: bool = False
 
 
+class HeldRemoval(Stored):
+    """An obsolete object that has been held for the deletion budget, and is still there."""
+
+    origin: ObjectId
+    uid: str
+    held_since: str  # with the UID, what an Approval must name to release it
+
+
 class Notice(Stored):
     """A step that is not simply "keep, it is current"."""
 
@@ -97,6 +105,7 @@ class Report(Stored):
     old_copies: tuple[ObjectId, ...] = ()  # the origins of workloads with pods here that the plan no longer wants here
     sizes: tuple[Size, ...] = ()
     data: tuple[Data, ...] = ()
+    over_budget: tuple[HeldRemoval, ...] = ()
     # These two are None in the report of an agent that is older than they are.
     evidence: dict[str, tuple[ObjectId, ...]] | None = None  # the origins, sorted, that show an address, for example
     finished: tuple[Finished, ...] | None = None  # also None while Jobs cannot be read

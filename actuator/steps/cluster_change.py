@@ -49,7 +49,9 @@ class ClusterChange:
         entries, copies = self._inventory.entries, self._desired(self._only)
         desired = {copy.id for copy in copies}
         known = entries.values() if self._only is None else self._inventory.entries_from(self._only)
-        removed = [e for e in known if e.id not in desired and not e.obsolete and not self._is_approved(e.origin)]
+        # An entry that is obsolete, or dropped and still held, has left the plan in an earlier commit.
+        removed = [e for e in known if e.id not in desired and not e.obsolete and not e.desired_at_commit]
+        removed = [entry for entry in removed if not self._is_approved(entry.origin)]
         removed = [entry for entry in removed if not frozen_by(entry, self._plan, self._inventory, self._history)]
         changed, apps = {entry.origin for entry in removed}, {entry.app for entry in removed}
         for copy in copies:

@@ -10,9 +10,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from actuator.health.completion import Completion, can_finish, completion_of
 from actuator.model import well_known
 from actuator.model.entry import Entry
 from actuator.model.group import Group
+from actuator.model.inventory import Inventory
 from actuator.model.objects import Manifest, ObjectId, digest
 from actuator.model.plan import Copy, Plan
 from actuator.model.plan_diff import plan_diff
@@ -29,15 +31,21 @@ _ANYWHERE = "*"  # those commits do not say where it ran
 
 def unless_finished(step: Step, copy: Copy, inputs: Inputs) -> Step:
     """Return the step for a desired object, changed so that it creates no Job that has finished already."""
-    if copy.id.group_kind not in RUN_TO_COMPLETION or copy.id in inputs.live.objects or step.entry is None:
+    if not can_finish(copy.id.group_kind, copy.manifest.body) or step.entry is None:
         return step
     old, entry = inputs.inventory.entries.get(copy.id), step.entry
+    if live := inputs.live.objects.get(copy.id):
+        has_failed = entry.planned.expires and completion_of(copy.id.group_kind, live) is Completion.FAILED
+        return replace(step, entry=entry.with_applied(has_failed=True)) if has_failed and not step.writes else step
     if old and entry_says_finished(old):
         return _still_finished(step, entry, old, copy, inputs)
     if _reruns(copy.manifest):
         return step
     was_placed_here = old is not None and not old.obsolete and bool(old.groups or old.uid)
-    left = old.replicas.arriving_from if old and was_placed_here else _clusters_left(copy.origin, inputs)
+    if old and was_placed_here:
+        left = old.replicas.arriving_from
+    else:
+        left = (inputs.cluster,) if _was_rebuilt(inputs.inventory) else _clusters_left(copy.origin, inputs)
     entry = entry.with_replicas(arriving_from=left)
     step = replace(step, entry=entry)
     return _after_asking(step, entry, copy, inputs) if left and step.writes else step
@@ -61,6 +69,11 @@ def entry_says_finished(entry: Entry) -> bool:
     return bool(entry.applied.finished_on or (entry.planned.expires and entry.applied.hash))
 
 
+def _was_rebuilt(inventory: Inventory) -> bool:
+    """Return whether an inventory was just rebuilt from live objects, and so has forgotten the Jobs that have none."""
+    return not inventory.commit and any(not entry.planned.copies for entry in inventory.entries.values())
+
+
 def _reruns(manifest: Manifest) -> bool:
     return manifest.annotations.get(well_known.RERUN_ON_MOVE) == "true"
 
@@ -68,13 +81,14 @@ def _reruns(manifest: Manifest) -> bool:
 def _still_finished(step: Step, entry: Entry, old: Entry, copy: Copy, inputs: Inputs) -> Step:
     """Return the step for a Job that has finished and has no object. A new label is no reason to run it."""
     finished_on = old.applied.finished_on
+    entry = entry.with_applied(uid=old.uid, finished_on=finished_on, has_failed=old.applied.has_failed)
     if step.is_unreadable:
-        return replace(step, entry=entry.with_applied(finished_on=finished_on))
+        return replace(step, entry=entry)
     if finished_on and _reruns(copy.manifest):
         return step
     if old.applied.hash != copy.manifest.hash and not _has_same_spec_here(copy, old.applied.changed_at_commit, inputs):
         return step
-    return _kept(entry.with_applied(uid=old.uid), copy, finished_on)
+    return _kept(entry, copy, finished_on)
 
 
 def _has_same_spec_here(copy: Copy, commit: str, inputs: Inputs) -> bool:
@@ -114,7 +128,7 @@ def _after_asking(step: Step, entry: Entry, copy: Copy, inputs: Inputs) -> Step:
         name = unknown[0]
         remedy = f"if it has, remove it from git; to run it here, {RERUN}"
         why = f"it may have finished on {name}, {_why_unknown(name, inputs)}"
-        blocker = Blocker(Reason.FINISHED, why, remedy, needs_person=name not in inputs.plan.clusters)
+        blocker = Blocker(Reason.FINISHED, why, remedy, needs_person=name not in asked)
     else:
         return step
     return stopped(step, replace(blocker, clusters=tuple(asked)), inputs)
@@ -132,6 +146,8 @@ def _finished_on(cluster: str, origin: ObjectId, inputs: Inputs) -> Iterator[Fin
 
 
 def _why_unknown(cluster: str, inputs: Inputs) -> str | None:
+    if cluster == inputs.cluster:
+        return "whose inventory was lost"
     if cluster not in inputs.plan.clusters:
         return "which is no SyncTarget any more"
     answer = inputs.reports[cluster]
@@ -211,7 +227,7 @@ def moved_jobs(base: Plan, head: Plan) -> Iterator[MovedJob]:
     """Yield the Jobs that a change moves, for a preview. Hooks are left out, since they follow their app."""
     for key in sorted(key for key in plan_diff(base, head).origins if key.group_kind in RUN_TO_COMPLETION):
         before, after = (_clusters_of(key, plan.groups_of(key)) for plan in (base, head))
-        members = [member for _, member in _members(head, key) if not member.hook]
-        if members and before - after and after - before:
+        members = [member for _, member in _members(head, key) if can_finish(key.group_kind, member.body)]
+        if members and not members[0].hook and before - after and after - before:
             runs_again = any(map(_reruns, members)) or not _is_same_work(key, base, head)
             yield MovedJob(key, sorted(before - after), sorted(after - before), runs_again)

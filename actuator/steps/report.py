@@ -16,7 +16,7 @@ from actuator.model.health import Health, HealthRule, HealthStatus
 from actuator.model.inventory import Inventory
 from actuator.model.live import Live
 from actuator.model.objects import Body, ObjectId, dig, dig_map
-from actuator.model.report import Data, Finished, Notice, Report, Size, Unhealthy
+from actuator.model.report import Data, Finished, HeldRemoval, Notice, Report, Size, Unhealthy
 from actuator.model.step import Step
 from actuator.model.workloads import REPLICAS, RUN_TO_COMPLETION, Autoscaler, by_target, images, ready_replicas, traits
 from actuator.steps.bodies import is_idle
@@ -73,6 +73,11 @@ def make_report(
             for e in workloads
             if e.planned.stateful
         ),
+        over_budget=tuple(
+            HeldRemoval(origin=e.origin, uid=e.uid, held_since=e.removal.held_at_commit)
+            for e in sorted(inventory.obsolete_entries)
+            if e.removal.held_at_commit and not e.is_held_for_data
+        ),
         evidence=_evidence(inventory, live, rules),
         finished=tuple(_finished(inventory, live)) if live.unreadable.keys().isdisjoint(RUN_TO_COMPLETION) else None,
     )
@@ -113,8 +118,10 @@ def _finished(inventory: Inventory, live: Live) -> Iterator[Finished]:
         entry, found = inventory.entries[key], live.objects.get(key)
         if found:
             completion = completion_of(key.group_kind, found) if found["metadata"]["uid"] == entry.uid else None
+        elif entry_says_finished(entry):
+            completion = Completion.FAILED if entry.applied.has_failed else Completion.SUCCEEDED
         else:
-            completion = Completion.SUCCEEDED if entry_says_finished(entry) else None
+            continue
         if completion and not entry.hook:
             yield Finished(
                 origin=entry.origin,
@@ -135,6 +142,8 @@ def _health(entry: Entry, live: Live, autoscaler: Autoscaler | None, rules: Sequ
         return Health(HealthStatus.PROGRESSING, "it is not applied yet")
     if kind in live.unreadable:
         return Health(HealthStatus.UNKNOWN, "it cannot be read")
+    if found is None and entry.applied.has_failed:
+        return Health(HealthStatus.FAILED, "it failed, and has expired; change its spec to run it again, or remove it")
     if found is None:
         return HEALTHY if entry_says_finished(entry) else Health(HealthStatus.FAILED, "it is missing")
     if found["metadata"]["uid"] != entry.uid:

@@ -124,6 +124,7 @@ class _Wave:
         unproven = self._unhealthy(report) if report else []  # a failure stands even when its report is stale
         if isinstance(answer, Report):
             unproven += self._at_another_commit(cluster, answer)
+            unproven += self._held_on(cluster, answer)
         elif not answer.silent:
             why = f"is unknown: {answer.error}; to go on without it, {self._remedy}"
             unproven += [_Unproven(key, why) for key in self._awaited_on(cluster)]
@@ -161,6 +162,13 @@ class _Wave:
             # Replicas that move from an unhealthy canary to here run nothing new, and the canary is waiting for them.
             if not (item.origin in report.old_copies and self._change.only_changes_count(item.origin))
         ]
+
+    def _held_on(self, cluster: str, report: Report) -> list[_Unproven]:
+        """Return the removals that a cluster holds for its deletion budget, and that a larger one would carry out."""
+        approved = {(item.target, item.uid, item.held_since) for item in self._plan.repo.approved_deletions}
+        held = [item.origin for item in report.over_budget if (cluster, item.uid, item.held_since) not in approved]
+        removed = sorted(key for key in self._change.edited.intersection(held) if not self._plan.groups_of(key))
+        return [_Unproven(key, f"holds the removal of {key}; release it with actuator approve") for key in removed]
 
     def _at_another_commit(self, cluster: str, report: Report) -> list[_Unproven]:
         """Return the objects that a cluster has in another form than this commit's."""

@@ -140,3 +140,12 @@ def test_an_empty_cluster_gets_all_but_what_a_silent_canary_is_to_run():
     world = with_down(World(*shop("1", *on(3))), 1)
     world.clusters["wlc-3"] = Inventory("test", "wlc-3"), Live()
     assert {key.name for key in world.restriction(3).create_all_but} == {"web"}
+
+
+def test_a_dropped_object_that_is_unhealthy_on_the_canary_blocks_no_later_commit():
+    def files(image):
+        return *clusters(), deployment("a"), deployment("b", "api", image=image), edge("b", 3, name="api")
+
+    world = World(*files("api:1"), edge("a", 1, 3)).commit(*files("api:1")).sync(1, 3)
+    world.edit(1, "Deployment/web", ("status", "availableReplicas"), 0)
+    assert not world.commit(*files("api:2")).sync(1).restriction(3)

@@ -14,6 +14,7 @@ from tests.support.files import (
     edge,
     everything,
     fleet,
+    job,
     mounting,
     obj,
 )
@@ -198,3 +199,39 @@ def test_an_object_in_the_way_of_its_replacement_can_be_released(live_repo, clus
     else:
         live_repo.sync(release)
     assert clusters[1].names("services", ns) == ["new"]
+
+
+@pytest.mark.parametrize("ending", ["address", "approval"])
+def test_a_load_balancer_and_its_pods_stay_until_the_new_one_has_an_address(live_repo, clusters, ns, ending):
+    def give_address(number):
+        status = {"loadBalancer": {"ingress": [{"ip": f"192.0.2.{number}"}]}}
+        clusters[number].patch("services", ns, "front/status", {"status": status})
+
+    service = obj("v1", "Service", "front", ns, spec={"type": "LoadBalancer", "ports": [{"port": 80}]})
+    live_repo.commit(app=[deployment(ns), service], edge=edge(ns, 1)).settle()
+    give_address(1)
+    live_repo.commit(edge=edge(ns, 2))
+    eventually(lambda: "has no address on wlc-2" in live_repo.sync(status=3).text)
+    assert clusters.having("deployments", ns, "web") == clusters.having("services", ns, "front") == [1, 2]
+    if ending == "address":
+        give_address(2)
+    else:
+        live_repo.run("approve")
+        live_repo.commit()
+    live_repo.settle()
+    assert clusters.having("deployments", ns, "web") == clusters.having("services", ns, "front") == [2]
+
+
+@pytest.mark.parametrize("expiry", [{}, {"ttlSecondsAfterFinished": 0}], ids=["kept", "expired"])
+def test_a_finished_job_stays_finished_when_it_moves(live_repo, proxy, clusters, ns, expiry):
+    live_repo.commit(app=job(ns, **expiry), edge=edge(ns, 1)).sync()
+    eventually(
+        lambda: all(not expiry and item["status"].get("completionTime") for item in clusters[1].list("jobs", ns))
+    )
+    proxy.requests.clear()
+    for number in (2, 3):
+        live_repo.commit(edge=edge(ns, number)).settle()
+    assert [request for request in proxy.writes if "jobs" in request.path and request.method != "DELETE"] == []
+    assert clusters.having("jobs", ns, "once") == []
+    live_repo.commit(app=job(ns, annotations={"actuator.dev/rerun-on-move": "true"})).sync()
+    assert clusters.having("jobs", ns, "once") == [3]

@@ -80,13 +80,33 @@ def test_the_log_names_the_commit_that_a_blocked_cluster_really_has(live_repo, c
 
 
 @pytest.mark.parametrize("fault", [RESET, 504])
-def test_a_wave_that_does_not_answer_blocks_the_next_on_request(live_repo, proxy, clusters, ns, fault):
+def test_a_wave_that_does_not_answer_blocks_the_next_until_it_is_approved(live_repo, proxy, clusters, ns, fault):
     proxy.spoil(fault, cluster="wlc-1")
-    live_repo.write(fleet=in_waves(0, 1), app=deployment(ns), edge=edge(ns, 1, 2))
-    live_repo.commit(actuator={"waves": {"unreachable": "wait"}}).sync("--target", "wlc-2", status=3)
+    live_repo.commit(fleet=in_waves(0, 1), app=deployment(ns), edge=edge(ns, 1, 2))
+    assert "actuator approve --wave 0" in live_repo.sync("--target", "wlc-2", status=3).text
     assert clusters.having("deployments", ns, "web") == []
-    live_repo.commit(actuator={"waves": {"unreachable": "skip"}}).sync("--target", "wlc-2")
+    assert "name one of 0" in live_repo.run("approve", "--wave", "1", status=2).err
+    live_repo.run("approve", "--wave", "0")
+    live_repo.commit().sync("--target", "wlc-2")
     assert clusters.having("deployments", ns, "web") == [2]
+    live_repo.commit(app=deployment(ns, image="web:2")).sync("--target", "wlc-2", status=3)
+
+
+def test_a_failover_leaves_a_dead_canary_and_the_image_that_failed_there_stays_out(live_repo, proxy, clusters, ns):
+    other = f"{ns}-api"
+    live_repo.write(fleet=in_waves(0, 1), api=deployment(other, "api"), home=edge(other, 1, name="api"))
+    live_repo.commit(app=deployment(ns, image="web:1"), edge=edge(ns, 1, 2)).settle()
+    live_repo.commit(app=deployment(ns, image="web:2", **NEVER_READY)).sync(status=3)
+    proxy.spoil(RESET, cluster="wlc-1")
+    live_repo.commit(home=edge(other, 2, name="api"))
+    for _ in range(2):
+        live_repo.sync("--target", "wlc-2", status=3)
+        assert clusters.having("deployments", other, "api") == [1, 2]
+        assert running(clusters[2], ns) == (1, "web:1")
+    uid = clusters[2].uid("deployments", other, "api")
+    proxy.heal()
+    live_repo.commit(app=deployment(ns, image="web:1")).settle()
+    assert (clusters.having("deployments", other, "api"), clusters[2].uid("deployments", other, "api")) == ([2], uid)
 
 
 @pytest.mark.parametrize("minutes", [10, -10])

@@ -8,7 +8,7 @@ from actuator.model.inventory import Inventory
 from actuator.model.live import Live
 from actuator.steps import Approvals, steps
 from tests.steps.world import World
-from tests.support.files import config_map, database, deployment, divide, edge, in_waves, mounting
+from tests.support.files import config_map, config_maps, database, deployment, divide, edge, in_waves, mounting, obj
 
 WEB = "Deployment/web"
 
@@ -142,3 +142,12 @@ def test_a_falling_total_keeps_the_replicas_that_make_up_for_another_clusters(tr
         world.edit(2, "Deployment/web", ("status", "availableReplicas"), 0)
     world.down = {2} if trouble == "down" else set()
     assert world.commit(deployment("a", replicas=2), split).verdicts(1) == verdicts
+
+
+def test_a_removal_that_the_canary_holds_for_its_budget_goes_no_further_until_it_is_approved():
+    rest = *in_waves(0, 1, 1), *config_maps("late", 20), edge("late", 2, name="late"), edge("a", 1, 2)
+    world = World(*rest, *config_maps("a", 12)).commit(*rest).sync(1)
+    assert "wlc-1 in wave 0 holds the removal" in world.restriction(2).reason
+    held = [{"target": "wlc-1", "uid": item.uid, "heldSince": "2"} for item in world.answers()["wlc-1"].over_budget]
+    approval = obj("actuator.dev/v1alpha1", "Approval", "maps", spec={"deletions": held})
+    assert not world.commit(*rest, approval).restriction(2)
