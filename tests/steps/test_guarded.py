@@ -10,7 +10,7 @@ from actuator.model.inventory import Inventory
 from actuator.model.objects import put, without
 from actuator.steps import Approvals, Restriction, scoped
 from actuator.steps.hooks.runs import run_of
-from tests.steps.test_order import HERE, MIGRATE, WEB, argo, helm, installed, migration, sources, web
+from tests.steps.test_order import HERE, MIGRATE, WEB, argo, helm, installed, migration, sources, wave, web
 from tests.steps.world import World
 from tests.support.files import (
     among,
@@ -135,7 +135,7 @@ def test_what_a_migration_cannot_start_without_is_created_first():
 # Pending groups
 
 
-def divided(image, hook, draining=False):
+def divided(image, other, draining=False):
     """A Deployment whose Decision divides it. Draining one of its two clusters makes it pending."""
     targets = [{"name": "wlc-1", "weight": 50}, {"name": "wlc-2", "weight": 50}]
     chosen = {"policy": {"kind": "SchedulePolicy", "name": "policy"}, "group": "shop", "targets": targets}
@@ -143,7 +143,7 @@ def divided(image, hook, draining=False):
         *fleet(3, {2: {"annotations": {well_known.DRAINING: "true"}}} if draining else {}),
         policy("a", groupBy={"labelKey": "app"}, clusterSelector=among("wlc-1", "wlc-2", "wlc-3")),
         obj("actuator.dev/v1alpha1", "Decision", "shop", spec=chosen),
-        *(put(item, ("metadata", "labels"), {"app": "shop"}) for item in (web(image, replicas=4), hook)),
+        *(put(item, ("metadata", "labels"), {"app": "shop"}) for item in (web(image, replicas=4), other)),
     )
 
 
@@ -156,6 +156,15 @@ def test_no_hook_runs_while_its_divided_workload_is_pending(event, more, image):
     assert world.commit(*divided(image, hook, draining=True)).advance() == []
     assert world.plans[-1].pending
     assert (f"apply {MIGRATE}" in world.commit(*divided(image, hook)).advance()) == (image == "shop:2")
+
+
+def test_no_later_sync_wave_passes_a_divided_workload_that_is_pending():
+    def files(image, **more):
+        return divided(image, config_map("a", annotations=wave(1), key=image), **more)
+
+    world = World(*files("shop:1"))
+    assert world.commit(*files("shop:2", draining=True)).advance() == []
+    assert world.commit(*files("shop:2")).advance() == [f"apply {WEB}", "apply ConfigMap/settings"]
 
 
 @pytest.mark.parametrize("slip", ["unread", "unplaced"])

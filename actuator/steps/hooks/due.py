@@ -11,13 +11,12 @@ from actuator.model.guarded import Guarded
 from actuator.model.hooks import Phase
 from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan import Copy, render_groups
-from actuator.model.step import Blocker, Reason, Step
+from actuator.model.step import Step
 from actuator.steps.apps import HOLDERS, Apps
 from actuator.steps.hooks.revisions import Revisions, is_comparable, runs_another_version
 from actuator.steps.hooks.runs import cleanup_step, has_succeeded, hook_step, run_of
 from actuator.steps.inputs import Inputs
 from actuator.steps.recovery import last_manifest
-from actuator.steps.resolver import stopped
 
 
 def draft_hooks(
@@ -47,20 +46,14 @@ class _Runs:
         self._apps = Apps(entries.values(), inputs)
         # What stays here without being desired has not been removed, so it is no change.
         pending = (member for group in inputs.plan.pending for member in group.members)
-        self._pending = {item.id: item for item in pending if item.id not in entries and item.id in self._recorded}
+        not_updated = {item.id: item for item in pending if item.id not in entries and item.id in self._recorded}
         last = (last_manifest(entry, inputs) for entry in dropped if not entry.hook)
-        manifests = [*(copy.manifest for copy in copies), *self._pending.values(), *filter(None, last)]
+        manifests = [*(copy.manifest for copy in copies), *not_updated.values(), *filter(None, last)]
         self._revisions = Revisions(manifests, (*inputs.plan.groups_on[inputs.cluster], *inputs.plan.pending))
 
     def next_step(self, hook: Manifest) -> Step:
         """Return what a hook needs next, if its turn has come."""
-        entry = self._guarded(hook).recorded_in(self._with_phases_due(hook))
-        step = hook_step(hook, entry, self._inputs)
-        if step.writes and step.is_due_hook and (workload := self._pending_workload(hook)):
-            why = f"{workload} cannot be updated while its group is pending"
-            blocker = Blocker(Reason.PENDING, why, "place that group", needs_person=True, is_intended=True)
-            return stopped(step, blocker, self._inputs)
-        return step
+        return hook_step(hook, self._guarded(hook).recorded_in(self._with_phases_due(hook)), self._inputs)
 
     def may_tidy(self, hook: Manifest, due: Sequence[Entry]) -> bool:
         """Return whether a hook's run may be deleted.
@@ -81,10 +74,6 @@ class _Runs:
         old = self._recorded.get(hook.id)
         before = Guarded.by(old) if old and old.hook and old.hook.delete_phases else None
         return before if before and self._apps.is_leaving(before) else self._revisions.guarded[hook.id]
-
-    def _pending_workload(self, hook: Manifest) -> ObjectId | None:
-        pending = (item.id for item in self._revisions.objects(hook) if item.id in self._pending)
-        return next((key for key in pending if self._recorded[key].workload and key in self._inputs.live.objects), None)
 
     # Which phases are due
 

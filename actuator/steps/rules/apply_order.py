@@ -12,11 +12,12 @@ from actuator.model.entry import Entry
 from actuator.model.errors import Position
 from actuator.model.guarded import ByApp, Guarded
 from actuator.model.helm import release_of
-from actuator.model.hooks import Phase
+from actuator.model.hooks import Phase, sync_wave
 from actuator.model.objects import CRD, RBAC_GROUP, Manifest, ObjectId
 from actuator.model.step import Blocker, Reason, Step, Tie
 from actuator.model.workloads import is_stateful
 from actuator.steps.hooks.order import Place, place_of_hook, rank_of
+from actuator.steps.hooks.revisions import runs_another_version
 from actuator.steps.rights import needed_by
 from actuator.steps.rules.draft import Blocked, Draft
 
@@ -50,10 +51,40 @@ def _may_come_here(draft: Draft) -> dict[str, str]:
 def after_hooks_and_lower_sync_waves(draft: Draft) -> Blocked:
     """Change an object only while all that stands before it in its app's queue is applied and healthy."""
     changes = {step.id: entry for step, entry in _changes(draft)}
-    if changes and draft.due_hooks:
+    if not changes:
+        return
+    yield from _behind_pending_workloads(draft)
+    if draft.due_hooks:
         yield from _Hooks(draft, changes).blocked()
-    if changes:
-        yield from _after_lower_sync_waves(draft, changes)
+    yield from _after_lower_sync_waves(draft, changes)
+
+
+def _behind_pending_workloads(draft: Draft) -> Blocked:
+    """Stop the hooks and later sync waves of a workload that gets no updates, as while its shares are pending.
+
+    The apps that depend on it stop only if git has another version of it.
+    """
+    inputs = draft.inputs
+    if not inputs.plan.pending:
+        return
+    decided, changes = {step.id for step in draft.steps}, _changes(draft)
+    for group in inputs.plan.pending:
+        for member in group.main_members:
+            stuck, live = inputs.inventory.entries.get(member.id), inputs.live.objects.get(member.id)
+            if member.id in decided or not (stuck and stuck.workload and live):
+                continue
+            why = f"{member.id} cannot be updated while it is pending: {group.pending}"
+            blocker = Blocker(Reason.PENDING, why, "place that first", needs_person=True, is_intended=True)
+            is_outdated = runs_another_version(member, live)
+            for step, entry in changes:
+                if _comes_after(entry, member) or (is_outdated and member.app in entry.membership.depends_on):
+                    yield step, blocker
+
+
+def _comes_after(entry: Entry, workload: Manifest) -> bool:
+    if entry.hook:  # a pre hook too, since the version that it prepares for could not follow
+        return Guarded.by(entry).covers(workload.app, workload.id)
+    return entry.app == workload.app and entry.membership.sync_wave > sync_wave(workload.annotations)
 
 
 def _after_lower_sync_waves(draft: Draft, changes: dict[ObjectId, Entry]) -> Blocked:

@@ -109,7 +109,7 @@ def runs_a_post_hook_after_the_rollout(facts, write):
 
 
 def runs_a_hook_once_for_each_change(facts, write):
-    """A change is any commit since the last run with other objects for the app, or without it on the cluster."""
+    """A change is any commit since the last run with other objects for the app, or that takes it away or leaves it pending."""
     last = facts.applied_at.get((write.cluster.name, write.key))
     if not _started_hook(write) or last is None:
         return
@@ -124,7 +124,7 @@ def runs_a_hook_once_for_each_change(facts, write):
 
 def _asked_of(facts, desired, cluster, identity):
     if cluster.name not in desired.shares(identity):
-        return None
+        return "pending" if identity in desired.apps and not desired.shares(identity) else None
     app = desired.apps[identity]
     return manifests(app), app.is_release
 
