@@ -1,11 +1,16 @@
 """Hooks and dependencies on real API servers."""
 
+import subprocess
+
 import pytest
 
+from tests.helm.charts import WEB, chart, release, start
 from tests.support.clusters import eventually
-from tests.support.files import config_map, deployment, edge, job
+from tests.support.files import config_map, deployment, edge, job, obj
 from tests.support.proxy import LOSE_ANSWER
+from tests.support.repos import as_yaml
 from tests.support.service import Running
+from tests.tenants.teams import RBAC, binding
 
 pytestmark = pytest.mark.usefixtures("simulated")
 
@@ -104,3 +109,49 @@ def test_run_carries_on_after_each_hook_without_waiting_for_its_interval(live_re
         eventually(lambda: clusters[1].names("deployments", ns) == ["web"])
         live_repo.commit(app=None)
         eventually(lambda: clusters[1].names("deployments", ns) == clusters[1].names("jobs", ns) == [])
+
+
+def test_adopting_a_newer_version_than_helm_runs_migrates_first(live_repo, clusters, nodes, ns, helm):
+    files = chart(web=WEB, migrate=as_yaml([hook(ns, "migrate", "pre-upgrade", nodes.only)]))
+    start(live_repo, files, placement=edge(ns, 1), release=release("web", ns, values={"tag": "two"})).commit()
+    where = ["--kubeconfig", live_repo.kubeconfig, "--kube-context", "wlc-1", "--namespace", ns, "--create-namespace"]
+    subprocess.run([helm, "install", "web", live_repo.folder / "charts/shop", "--set", "tag=one", *where], check=True)
+    live_repo.sync(status=3)
+    assert clusters[1].names("jobs", ns) == []
+    live_repo.sync("--adopt", status=3)
+    assert (clusters[1].names("jobs", ns), image(clusters[1], ns)) == (["migrate"], "nginx:one")
+    nodes(1)
+    live_repo.settle("--adopt")
+    assert image(clusters[1], ns) == "nginx:two"
+
+
+def test_a_delete_hook_runs_after_the_inventory_is_lost(live_repo, proxy, clusters, ns):
+    live_repo.commit(place=edge(ns, 1), app=[deployment(ns), hook(ns, "drain", "pre-delete")]).settle()
+    owner = clusters[1].get("deployments", ns, "web")["metadata"]["labels"]["actuator.dev/owner"]
+    clusters[1].delete("configmaps", "actuator-system", f"inventory-{owner}")
+    live_repo.commit(app=None).settle()
+    assert writes(proxy, ns, "wlc-1")[1:3] == ["PATCH jobs/drain", "DELETE deployments/web"]
+
+
+def test_a_tenants_rights_outlast_its_objects_on_a_cluster_that_it_leaves(live_repo, clusters, nodes, ns):
+    rules = [{"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["create", "patch", "delete"]}]
+    rights = [obj(f"{RBAC}/v1", "Role", "deploy", ns, rules=rules), binding(ns, "deploy", f"{ns}/deployer")]
+    settings = {
+        "sources": ["fleet.yaml", "place.yaml", "rights.yaml", {"path": "team.yaml", "tenant": "shop"}],
+        "tenants": {"shop": {"namespaces": [ns], "serviceAccount": f"{ns}/deployer"}},
+    }
+
+    def placed(number):
+        return [
+            edge(ns, 2, 3, number, name="rights", downsync=[{"apiGroup": RBAC}]),
+            edge(ns, number, name="team", downsync=[{"apiGroup": "apps"}]),
+        ]
+
+    nodes(1)
+    live_repo.commit(actuator=settings, place=placed(1), rights=rights, team=deployment(ns, **nodes.only))
+    eventually(lambda: live_repo.sync(status=None).status == 0)
+    live_repo.commit(place=placed(2)).sync(status=3)
+    assert live_repo.steps("status")[1, "RoleBinding/deploy"] == "wait in use"
+    nodes(2)
+    live_repo.settle()
+    assert clusters[1].names("deployments", ns) == clusters[1].names(f"{RBAC}/v1/rolebindings", ns) == []

@@ -10,6 +10,7 @@ from actuator.model.entry import Entry
 from actuator.model.guarded import Guarded
 from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.steps.apps import Apps
+from actuator.steps.handover import sent_release
 from actuator.steps.hooks.runs import hook_step
 from actuator.steps.inputs import Inputs
 from actuator.steps.recovery import last_manifest
@@ -44,7 +45,7 @@ def with_delete_phases_due(hook: Entry, apps: Apps, inputs: Inputs) -> Entry:
     assert hook.hook
     if not inputs.inventory.entries[hook.id].obsolete:  # this commit has made it so
         guarded = _leaving_with(hook, apps)
-        is_due = hook.planned.prune is not False and apps.is_leaving(guarded)
+        is_due = hook.planned.prune is not False and apps.is_leaving(guarded) and not sent_release(hook, inputs)
         hook = guarded.recorded_in(hook).with_hook(phases=hook.hook.delete_phases if is_due else (), failure="")
         return hook.with_applied(changed_at_commit=inputs.commit)
     # The hook may be a backup. Whoever passes --allow-deletes has not seen it fail, so only an Approval skips it.

@@ -8,10 +8,11 @@ before its object is deleted.
 from dataclasses import replace
 
 from actuator.health import assess
-from actuator.model import catalog, well_known
+from actuator.model import well_known
 from actuator.model.entry import Entry
 from actuator.model.health import HealthStatus
 from actuator.model.hooks import hook_of
+from actuator.model.losses import Dependents, loss
 from actuator.model.objects import (
     JOB,
     Body,
@@ -110,10 +111,11 @@ def is_at_work(key: ObjectId, live: Body) -> bool:
 def cleanup_step(manifest: Manifest, step: Step, inputs: Inputs) -> Step:
     """Return the step for a hook once it and the hooks beside it have run: a deletion, if its policy asks for one."""
     assert manifest.hook
-    holds_data = manifest.id.group_kind in catalog.KEPT_BY_DEFAULT
-    if not step.entry or not step.entry.uid or not step.is_current or holds_data:
+    if not step.entry or not step.entry.uid or not step.is_current:
         return step
-    live = inputs.live.objects[step.id]
+    live, dependents = inputs.live.objects[step.id], inputs.live.dependents.get(step.id, Dependents())
+    if dependents.error or loss(step.id, live, dependents.objects):
+        return step
     # Version 0.1 applied hooks as ordinary objects, and a revert can leave a run that is no longer due.
     if not run_of(live) or not has_succeeded(step.id, live):
         return step

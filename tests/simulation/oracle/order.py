@@ -109,7 +109,7 @@ def runs_a_post_hook_after_the_rollout(facts, write):
 
 
 def runs_a_hook_once_for_each_change(facts, write):
-    """A change is any commit since the last run with other objects for the app, or that takes it away or leaves it pending."""
+    """A change is a commit since the last run that edits the app, takes it off the cluster, or leaves it pending."""
     last = facts.applied_at.get((write.cluster.name, write.key))
     if not _started_hook(write) or last is None:
         return
