@@ -7,7 +7,7 @@ from actuator.audit.demand import recorded_capacity, requested
 from actuator.audit.diff import Diff, Move, compare, earlier_names, with_pending_in_place
 from actuator.model import well_known
 from actuator.model.errors import InvalidRepo, UsageError
-from actuator.model.kinds import Decision
+from actuator.model.kinds import Approval, Decision
 from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan import Plan
 from actuator.model.problem import Problem
@@ -17,6 +17,7 @@ from actuator.model.workloads import references
 from actuator.snapshot import Snapshots
 from actuator.source.checkout import Checkout
 from actuator.source.decisions import decision_place, decision_text, recorded_problem
+from actuator.steps.finished import RERUN, moved_jobs
 
 
 def preview(checkout: Checkout, into: str, revision: str | None) -> Diff:
@@ -63,6 +64,8 @@ def diff_plans(base: Plan, head: Plan, last_problem: Problem | None, merge: tupl
         *_abandoned_clusters(running, head),
         *_changed_while_pending(running, head),
         *dict.fromkeys(_left_behind(diff.moves, head)),
+        *_moved_jobs(running, head),
+        *_approved_waves(base, head),
         *_over_capacity(before, merged, recorded_capacity(merged, last_problem)),
         *_new_plan_warnings(base, head),
     ]
@@ -118,6 +121,22 @@ def _left_behind(moves: list[Move], head: Plan) -> Iterator[str]:
             has_it = {cluster for group in head.groups_of(key) for cluster in group.clusters}
             if lacking := [name for name in move.destinations if name not in has_it]:
                 yield f"{member.id} needs {key}, which does not travel with it; see that {listing(lacking)} has it"
+
+
+def _moved_jobs(base: Plan, head: Plan) -> Iterator[str]:
+    for job in moved_jobs(base, head):
+        left, gained = listing(job.left), listing(job.gained)
+        if job.runs_again:
+            yield f"{job.id} will run on {gained}, even if it has finished on {left}"
+        else:
+            yield f"{job.id} stays finished if it has finished on {left}; to run it on {gained} as well, {RERUN}"
+
+
+def _approved_waves(base: Plan, head: Plan) -> Iterator[str]:
+    old, new = ([item for each in plan.repo.all(Approval) for item in each.spec.waves] for plan in (base, head))
+    for item in new:
+        if item not in old:
+            yield f"later cluster waves will get commit {item.commit[:8]}, whether or not wave {item.wave} has run it"
 
 
 def _required_configuration(manifest: Manifest) -> Iterator[ObjectId]:

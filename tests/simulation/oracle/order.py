@@ -29,19 +29,19 @@ def _started_hook(write):
 def waves_behind(facts, name, commit, identity):
     """Return the clusters of earlier waves that should have the app and have not run this version.
 
-    One that is paused or silent does not count.
+    One that is paused or silent does not count, as long as another cluster of its wave has run the version.
     """
     desired, later = facts.history[commit], facts.history[commit:]
     images = {each.apps[identity].image for each in later if identity in each.apps}
-    return [
-        other
-        for other in facts.clusters
-        if desired.wave(other) < desired.wave(name)
-        and other not in desired.paused
-        and facts.now() > facts.silent_at.get(other, -inf) + _SILENT_SECONDS
-        and all(each.shares(identity).get(other, 0) >= 1 for each in later)
-        and not any((other, image) in facts.has_run for image in images)
-    ]
+    ahead = [other for other in facts.clusters if desired.wave(other) < desired.wave(name)]
+    have_run = {other for other in ahead if any((other, image) in facts.has_run for image in images)}
+
+    def is_excused(other):
+        is_absent = other in desired.paused or facts.now() <= facts.silent_at.get(other, -inf) + _SILENT_SECONDS
+        return is_absent and desired.wave(other) in map(desired.wave, have_run)
+
+    meant = [other for other in ahead if all(each.shares(identity).get(other, 0) >= 1 for each in later)]
+    return [other for other in meant if other not in have_run and not is_excused(other)]
 
 
 def keeps_the_order_of_cluster_waves(facts, write):
