@@ -58,7 +58,7 @@ def make_report(
     candidates.update(entries[key] for key in autoscalers if key in entries)
     workloads = sorted(e for e in candidates if e.workload and (e.planned.stateful or _has_size(e, autoscalers)))
     sizes = (_size(e, live, autoscalers.get(e.id), e.id not in failing) for e in workloads if _has_size(e, autoscalers))
-    return Report(
+    report = Report(
         cluster=inventory.cluster,
         commit=inventory.commit,
         time=datetime.fromtimestamp(live.time, UTC),
@@ -78,9 +78,9 @@ def make_report(
             for e in sorted(inventory.obsolete_entries)
             if e.removal.held_at_commit and not e.is_held_for_data
         ),
-        evidence=_evidence(inventory, live, rules),
         finished=tuple(_finished(inventory, live)) if live.unreadable.keys().isdisjoint(RUN_TO_COMPLETION) else None,
     )
+    return report.model_copy(update={"evidence": _evidence(inventory, live, rules)})  # too long to validate each time
 
 
 def notices(steps: Iterable[Step]) -> tuple[Notice, ...]:
@@ -101,7 +101,7 @@ def notices(steps: Iterable[Step]) -> tuple[Notice, ...]:
 
 def _evidence(inventory: Inventory, live: Live, rules: Sequence[HealthRule]) -> dict[str, tuple[ObjectId, ...]]:
     kinds = {kind for kind in set(map(_KIND, live.objects)) if can_show_evidence(kind, rules)}
-    found: dict[str, set[ObjectId]] = defaultdict(set)
+    found: dict[str, list[ObjectId]] = defaultdict(list)
     for key in (key for key in live.objects if _KIND(key) in kinds) if kinds else ():
         if (entry := inventory.entries.get(key)) is None or entry.obsolete:
             continue
@@ -109,7 +109,7 @@ def _evidence(inventory: Inventory, live: Live, rules: Sequence[HealthRule]) -> 
         if known is None or known[0] is not body:
             known = live.evidence_cache[key] = body, evidence_of(key.group_kind, body)
         for item in known[1]:
-            found[item].add(entry.origin)
+            found[item].append(entry.origin)
     return {str(item): tuple(sorted(found[item])) for item in sorted(found)}
 
 
