@@ -18,6 +18,7 @@ from actuator.plan.division.pools import SPLITTABLE, PoolPolicies
 
 CRON_JOB = ("batch", "CronJob")
 SUSPEND = ("spec", "suspend")
+_STATEFUL_SET = ("apps", "StatefulSet")
 _SCALED_JOB = ("keda.sh", "ScaledJob")
 _COMPLETIONS = ("spec", "completions")
 _PARTITION = ("spec", "updateStrategy", "rollingUpdate", "partition")
@@ -28,7 +29,7 @@ _OVERRIDE = "set it for each cluster with a SchedulePolicy's overrides"
 def indivisible(neighbours: Neighbours, pools: PoolPolicies) -> Iterator[Diagnostic]:
     """Yield the refusals of one namespace."""
     for workload in neighbours.workloads:
-        if len(workload.sharing) > 1:
+        if workload.manifest.id.group_kind in (JOB, _STATEFUL_SET) and len(workload.sharing) > 1:
             yield from _completions(workload)
             yield from _ordinals(workload)
         yield from _autoscalers(workload, neighbours, pools)
@@ -60,7 +61,7 @@ def _completions(job: Placed) -> Iterator[Diagnostic]:
 
 def _ordinals(workload: Placed) -> Iterator[Diagnostic]:
     """Refuse counts of a StatefulSet's ordinals. A new share of either would replace pods."""
-    if workload.manifest.id.group_kind != ("apps", "StatefulSet"):
+    if workload.manifest.id.group_kind != _STATEFUL_SET:
         return
     partition, start = workload.number(_PARTITION), workload.number(_FIRST_ORDINAL)
     copied_to = workload.copied_to(_PARTITION, workload.sharing)
