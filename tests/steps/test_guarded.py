@@ -10,6 +10,7 @@ from actuator.model.inventory import Inventory
 from actuator.model.objects import put, without
 from actuator.steps import Approvals, Restriction, scoped
 from actuator.steps.hooks.runs import run_of
+from actuator.steps.recovery import recovered, with_earlier_apps
 from tests.steps.test_order import HERE, MIGRATE, WEB, argo, helm, installed, migration, sources, wave, web
 from tests.steps.world import World
 from tests.support.files import (
@@ -296,6 +297,19 @@ def test_a_delete_hook_that_stays_runs_when_what_it_guards_has_moved():
     world.advance(2)
     assert world.advance() == [f"apply {BACKUP}"]
     assert world.end("backup").advance() == [f"delete {WEB}"]
+
+
+@pytest.mark.parametrize("was_reverted", [False, True])
+def test_a_rebuilt_inventory_goes_on_with_a_backup_unless_that_is_outdated(was_reverted):
+    world = installed(HERE, web(), backup())
+    assert world.commit().advance() == [f"apply {BACKUP}"]
+    if was_reverted:
+        world.commit(HERE, web(), backup()).advance()
+    live = world.commit().end("backup").clusters["wlc-1"][1]
+    rebuilt = recovered(Inventory("test", "wlc-1"), live.objects)
+    world.clusters["wlc-1"] = with_earlier_apps(rebuilt, world.plans[-1], world.head, world), live
+    writes = world.advance()
+    assert (f"apply {BACKUP}" in writes, f"delete {WEB}" in writes) == (was_reverted, not was_reverted)
 
 
 def test_removing_only_the_hook_does_not_run_it():

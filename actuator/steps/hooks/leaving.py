@@ -11,7 +11,7 @@ from actuator.model.guarded import Guarded
 from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.steps.apps import Apps
 from actuator.steps.handover import sent_release
-from actuator.steps.hooks.runs import hook_step
+from actuator.steps.hooks.runs import hook_step, run_of
 from actuator.steps.inputs import Inputs
 from actuator.steps.recovery import last_manifest
 from actuator.steps.resolver import waiting
@@ -47,12 +47,27 @@ def with_delete_phases_due(hook: Entry, apps: Apps, inputs: Inputs) -> Entry:
         guarded = _leaving_with(hook, apps)
         is_due = hook.planned.prune is not False and apps.is_leaving(guarded) and not sent_release(hook, inputs)
         hook = guarded.recorded_in(hook).with_hook(phases=hook.hook.delete_phases if is_due else (), failure="")
-        return hook.with_applied(changed_at_commit=inputs.commit)
+        return _with_run_in_progress(hook, inputs) or hook.with_applied(changed_at_commit=inputs.commit)
     # The hook may be a backup. Whoever passes --allow-deletes has not seen it fail, so only an Approval skips it.
     is_skipped = _has_failed(hook) and inputs.has_approval_file(hook.uid_to_approve, hook.desired_at_commit)
     if hook.hook_phases and (is_skipped or apps.stays(Guarded.by(hook))):
         return hook.with_hook(phases=())._replace(rejection=None)
     return hook
+
+
+def _with_run_in_progress(hook: Entry, inputs: Inputs) -> Entry | None:
+    """Return a rebuilt entry that goes on with the run that the lost inventory had started, if there is one."""
+    assert hook.hook
+    revision, _, rest = run_of(inputs.live.objects.get(hook.id)).partition("/")
+    phase, _, due_at = rest.partition("/")
+    if hook.hook.revision or phase not in hook.hook_phases:
+        return None
+    # A backup from before a revert is no backup of what has happened since.
+    last_desired = hook.applied.created_at_commit
+    if due_at == last_desired or not inputs.history.contains(due_at, last_desired):
+        return None
+    phases = hook.hook_phases[hook.hook_phases.index(phase) :]
+    return hook.with_hook(revision=revision, phases=phases).with_applied(changed_at_commit=due_at)
 
 
 def _leaving_with(hook: Entry, apps: Apps) -> Guarded:

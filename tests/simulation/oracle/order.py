@@ -115,11 +115,14 @@ def runs_a_hook_once_for_each_change(facts, write):
         return
     facts.judged["second run of a hook"] += 1
     identity = facts.identity_at(write.key)
-    first, *others = (
-        _asked_of(facts, each, write.cluster, identity) for each in facts.history[last : write.commit + 1]
-    )
+    first, *others = (_asked_of(facts, each, write.cluster, identity) for each in _between(facts, last, write.commit))
     if all(other == first for other in others):
         raise Violation("runs a hook once for each change", f"{write.key} ran at commit {last}, and runs again")
+
+
+def _between(facts, one, other):
+    """Return the commits from one to the other. After a lost inventory, a reconciler that lags takes a cluster back."""
+    return facts.history[min(one, other) : max(one, other) + 1]
 
 
 def _asked_of(facts, desired, cluster, identity):
@@ -142,7 +145,7 @@ def migrates_once(facts, write):
     name, last = write.cluster.name, facts.applied_at.get((write.cluster.name, write.key))
     if _started_hook(write) != "pre" or last is None:
         return
-    identity, since = facts.identity_at(write.key), facts.history[last : write.commit + 1]
+    identity, since = facts.identity_at(write.key), _between(facts, last, write.commit)
     first, *others = (_version_on(name, each, identity) for each in since)
     if all(other == first for other in others):
         raise Violation("migrates once", f"{write.key} ran at commit {last}, and runs again for the same version")
