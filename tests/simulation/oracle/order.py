@@ -1,6 +1,7 @@
 """The promises of order: cluster waves, sync waves, dependencies and hooks."""
 
 from dataclasses import replace
+from itertools import pairwise
 from math import inf
 
 from tests.simulation.cluster import WORKLOADS, identity_of, image_of
@@ -115,9 +116,19 @@ def runs_a_hook_once_for_each_change(facts, write):
         return
     facts.judged["second run of a hook"] += 1
     identity = facts.identity_at(write.key)
+    if _started_hook(write).endswith("delete") and _may_be_outdated(facts, write, identity):
+        return
     first, *others = (_asked_of(facts, each, write.cluster, identity) for each in _between(facts, last, write.commit))
     if all(other == first for other in others):
         raise Violation("runs a hook once for each change", f"{write.key} ran at commit {last}, and runs again")
+
+
+def _may_be_outdated(facts, write, identity):
+    """Return whether only a lost inventory knew for which of an app's departures a delete hook has run."""
+    name, history = write.cluster.name, facts.history[: write.commit + 1]
+    here = [name in (each.shares(identity) or [name]) and identity in each.apps for each in history]
+    had_inventory = all(cluster != name for cluster, _ in facts.had_when_forgotten)
+    return not had_inventory and sum(before and not after for before, after in pairwise(here)) > 1
 
 
 def _between(facts, one, other):
