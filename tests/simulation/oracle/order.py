@@ -118,7 +118,7 @@ def runs_a_hook_once_for_each_change(facts, write):
     identity = facts.identity_at(write.key)
     if _started_hook(write).endswith("delete") and _may_be_outdated(facts, write, identity):
         return
-    first, *others = (_asked_of(facts, each, write.cluster, identity) for each in _between(facts, last, write.commit))
+    first, *others = (_asked_of(each, write.cluster, identity) for each in _between(facts, last, write.commit))
     if all(other == first for other in others):
         raise Violation("runs a hook once for each change", f"{write.key} ran at commit {last}, and runs again")
 
@@ -136,11 +136,11 @@ def _between(facts, one, other):
     return facts.history[min(one, other) : max(one, other) + 1]
 
 
-def _asked_of(facts, desired, cluster, identity):
-    if cluster.name not in desired.shares(identity):
-        return "pending" if identity in desired.apps and not desired.shares(identity) else None
-    app = desired.apps[identity]
-    return manifests(app), app.is_release
+def _asked_of(desired, cluster, identity):
+    app, shares = desired.apps.get(identity), desired.shares(identity)
+    if app is None or (shares and cluster.name not in shares):
+        return None
+    return manifests(app), app.is_release, bool(shares)
 
 
 def migrates_before_each_version(facts, write):
