@@ -142,3 +142,10 @@ def test_an_agent_that_is_too_old_to_tell_is_no_evidence():
     assert verdict(published).action == "delete"
     del published["evidence"]
     assert "the agent of wlc-2 needs an upgrade" in verdict(published).detail
+
+
+def test_a_dropped_share_is_compared_with_those_that_gain_replicas_and_with_none_that_has_zero():
+    app = deployment("a", replicas=2), service()
+    world = show(World(*app, divide("a", {"wlc-1": 50, "wlc-2": 50})), 1, service(), ADDRESS)
+    assert world.commit(*app, divide("a", {"wlc-2": 99, "wlc-3": 1})).sync(2, 3).verdicts(1)[WEB].startswith("wait")
+    assert f"delete {WEB}" in show(world, 2, service(), ADDRESS).advance()

@@ -3,7 +3,8 @@
 An Ingress that waits for its new copy's address is no use without its pods. So all that leaves with it waits too.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from actuator.health.evidence import Evidence, asks_for_address, can_show_evidence, is_entrance, sign_of_being_open
@@ -58,16 +59,17 @@ class _Comparison:
         if not (planned := inputs.planned(entry.origin)) or inputs.cluster in planned:
             return None
         earlier = inputs.history.plan_at(entry.desired_at_commit)
-        before = {name for group in (earlier.groups_of(entry.origin) if earlier else ()) for name in group.clusters}
-        gained = sorted(planned.keys() - before)
-        needed = max(len(before - planned.keys()), 1) if gained else 1
-        if gained and entry.replicas.is_divided:
-            needed = len(gained)
+        groups = inputs.plan.groups_of(entry.origin)
+        before, now = _weights(earlier.groups_of(entry.origin) if earlier else ()), _weights(groups)
+        serving = sorted(planned.keys() & now.keys())
+        gained = [name for name in serving if now[name] > before.get(name, 0)]
+        is_divided = any(group.shares for group in groups)
+        needed = len(gained) if is_divided else min(len(before.keys() - now.keys()), len(gained))
         on_each = [
             next(filter(None, (self._of_group(group, name) for group in planned[name])), None)
-            for name in gained or sorted(planned)
+            for name in gained or serving
         ]
-        return _unless_enough(on_each, needed)
+        return _unless_enough(on_each, max(needed, 1))
 
     def _find_of_group(self, group: Group, cluster: str) -> Shortfall | None:
         return shortfall_of_groups([group], cluster, self._inputs)
@@ -79,7 +81,8 @@ class _Comparison:
             if not (planned := inputs.planned(new)):
                 return Shortfall(f"{new}, which may replace {entry.id}, is not placed", ())
             expected = shown if new.group_kind == entry.id.group_kind else [sign_of_being_open(new.group_kind)]
-            clusters = [inputs.cluster] if inputs.cluster in planned else sorted(planned)
+            serving = sorted(planned.keys() & _weights(inputs.plan.groups_of(new)).keys())
+            clusters = [inputs.cluster] if inputs.cluster in serving else serving
             if found := _unless_enough([shortfall(new, expected, name, inputs) for name in clusters], 1):
                 return found
         return None
@@ -109,6 +112,18 @@ class _Comparison:
 
         members = plan_diff(earlier, plan).manifests if earlier else (m for g in plan.groups for m in g.members)
         return sorted({member.id for member in members if is_new(member)}), earlier is not None
+
+
+def _weights(groups: Iterable[Group]) -> Counter[str]:
+    """Return how much of these groups each cluster runs: its divided replicas, or else one for a whole copy.
+
+    A cluster whose share is zero is left out. It runs no pod that could give an object an address or a status.
+    """
+    found = Counter[str]()
+    for group in groups:
+        for shares in group.shares.values() or [dict.fromkeys(group.clusters, 1)]:
+            found += Counter(shares)
+    return found
 
 
 def _unless_enough(on_each: Sequence[Shortfall | None], needed: int) -> Shortfall | None:
