@@ -61,6 +61,7 @@ def test_a_fetch_that_finds_no_room_leaves_the_mirror_as_it_was(repo, cache, tmp
     assert checkout.head() == repo.head
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["http", "https", "ssh", "git"])
 def test_a_git_server_that_goes_silent_is_given_up(scheme, cache, monkeypatch):
     if scheme == "ssh" and not shutil.which("ssh"):
@@ -74,6 +75,7 @@ def test_a_git_server_that_goes_silent_is_given_up(scheme, cache, monkeypatch):
         open_checkout(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}/fleet").head()
 
 
+@pytest.mark.slow
 def test_a_fetch_that_is_only_slow_goes_on(repo, cache, tmp_path, monkeypatch):
     monkeypatch.setattr("actuator.source.git.remote._PATIENT_SILENT_SECONDS", 2)
     (tmp_path / "git").write_text(

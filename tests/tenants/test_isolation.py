@@ -47,6 +47,7 @@ def test_a_chart_that_fails_in_the_words_of_the_machine_freezes_only_its_tenant(
     assert (list(found), words in found["shop"]) == (["shop"], True)
 
 
+@pytest.mark.slow
 def test_a_chart_that_never_ends_freezes_only_its_tenant_and_is_not_run_for_each_commit(repo, helm, monkeypatch):
     runs, run_program = [], program.run_program
     monkeypatch.setattr("actuator.source.builders.helm.run_program", lambda *args: runs.append(1) or run_program(*args))
