@@ -60,7 +60,7 @@ def unfinished(world):
     return [f"{step.action} {step.id}: {step.detail}" for step in found if step.reason not in done]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [*range(20), 60, 62, 85])
 def test_every_wait_ends(seed):
     rng, world = random.Random(seed), World()
     for _ in range(4):

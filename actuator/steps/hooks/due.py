@@ -53,7 +53,10 @@ class _Runs:
 
     def next_step(self, hook: Manifest) -> Step:
         """Return what a hook needs next, if its turn has come."""
-        return hook_step(hook, self._guarded(hook).recorded_in(self._with_phases_due(hook)), self._inputs)
+        entry = self._with_phases_due(hook)
+        if leaving := self._leaving_workloads(hook):  # nothing is left to migrate, and `leaving.py` takes over
+            return hook_step(hook, leaving.recorded_in(entry).with_hook(phases=(), failure=""), self._inputs)
+        return hook_step(hook, self._revisions.guarded[hook.id].recorded_in(entry), self._inputs)
 
     def may_tidy(self, hook: Manifest, due: Sequence[Entry]) -> bool:
         """Return whether a hook's run may be deleted.
@@ -69,11 +72,14 @@ class _Runs:
         entries = (self._entries.get(item.id) for item in self._revisions.objects(hook))
         return all(entry.applied.hash or entry.replicas.is_divided for entry in entries if entry and entry.workload)
 
-    def _guarded(self, hook: Manifest) -> Guarded:
-        """Return what a hook guards. Workloads that git has removed stay guarded until they are gone."""
+    def _leaving_workloads(self, hook: Manifest) -> Guarded | None:
+        """Return what a delete hook has guarded, if git has removed all of that. It stays guarded until it is gone."""
+        assert hook.hook
         old = self._recorded.get(hook.id)
-        before = Guarded.by(old) if old and old.hook and old.hook.delete_phases else None
-        return before if before and self._apps.is_leaving(before) else self._revisions.guarded[hook.id]
+        has_successors = self._revisions.guarded[hook.id].namespaces and (hook.hook.on_install or hook.hook.on_upgrade)
+        if not (old and old.hook and old.hook.delete_phases) or has_successors:
+            return None
+        return Guarded.by(old) if self._apps.is_leaving(Guarded.by(old)) else None
 
     # Which phases are due
 

@@ -23,7 +23,9 @@ def without_leaving_hooks(staying: Sequence[Step], inputs: Inputs) -> list[Step]
     Such a hook counts as obsolete until it has run, and so runs as if it left too.
     """
     recorded = inputs.inventory.entries
-    hooks = [old for step in staying if step.is_hook and (old := recorded.get(step.id)) and _runs_on_delete(old)]
+    desired = (step.entry for step in staying if step.entry and _runs_on_delete(step.entry))
+    pairs = ((recorded.get(new.id), new) for new in desired)
+    hooks = [old for old, new in pairs if old and _runs_on_delete(old) and Guarded.by(old) == Guarded.by(new)]
     if not hooks:
         return list(staying)
     apps = Apps((step.entry for step in staying if step.entry), inputs)
