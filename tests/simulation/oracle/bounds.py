@@ -30,7 +30,10 @@ def leaves_a_frozen_tenant_alone(facts, write):
     apps = facts.history[write.commit].apps
     if frozen := [identity for identity, app in apps.items() if app.is_frozen]:
         facts.judged["write beside a frozen tenant"] += 1
-        if _tenant(facts, write) and facts.identity_at(write.key) in frozen:
+        # A cluster that a cluster wave holds back creates what a later commit adds, and does not record that commit.
+        given = facts.history[write.given_commit].apps.get(facts.identity_at(write.key))
+        is_mended = given is not None and not given.is_frozen and not write.old
+        if _tenant(facts, write) and facts.identity_at(write.key) in frozen and not is_mended:
             raise Violation("leaves a frozen tenant alone", f"{write.key} got a write")
 
 
