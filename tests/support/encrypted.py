@@ -19,7 +19,7 @@ class Keys:
     """An age key, and a sops on PATH that records each time that it runs."""
 
     def __init__(self, programs, folder, monkeypatch):
-        self._sops, self._folder = programs["sops"], folder
+        self._sops, self._keygen, self._folder = programs["sops"], programs["age-keygen"], folder
         self.file, self._calls = folder / "age.key", folder / "calls"
         subprocess.run([programs["age-keygen"], "-o", self.file], check=True, capture_output=True)
         self.recipient = subprocess.check_output([programs["age-keygen"], "-y", self.file], text=True).strip()
@@ -52,6 +52,13 @@ class Keys:
         keys = keys or ("--age", self.recipient)
         text = yaml.safe_dump_all(objects, sort_keys=False)
         return self.run("encrypt", *keys, *rules, "--filename-override", "x.yaml", "--output-type", form, text=text)
+
+    def add_recipient(self, file):
+        """Encrypt a file's data key for a second key too, with sops updatekeys."""
+        other = subprocess.run([self._keygen], check=True, capture_output=True, text=True).stderr.split()[-1]
+        rules = self._folder / "rules.yaml"
+        rules.write_text(yaml.safe_dump({"creation_rules": [{"age": f"{self.recipient},{other}"}]}))
+        subprocess.run([self._sops, "--config", rules, "updatekeys", "--yes", file], check=True, capture_output=True)
 
     def body(self, plain, **options):
         return yaml.safe_load(self.encrypt(plain, **options))

@@ -13,12 +13,14 @@ from functools import partial
 from typing import Any
 
 from actuator.model.errors import Failure, FieldPath, InvalidRepo, Position
-from actuator.model.objects import SUFFIXES, dig_map
+from actuator.model.objects import SUFFIXES, dig, dig_map
 from actuator.model.sops import CIPHERTEXT_START
 from actuator.model.words import suggest
 from actuator.source.builders.base import Build
 from actuator.source.builders.kustomize_errors import without_values
+from actuator.source.builders.kustomize_secrets import EncryptedInputs
 from actuator.source.builders.program import run_program, scratch_copy
+from actuator.source.builders.sops_files import first_ciphertext
 from actuator.source.tree import Tree, Type, Unreadable
 from actuator.source.yaml.aliases import AliasBudget
 from actuator.source.yaml.encrypted import MOVE_TO_SECRET, refuse_unencrypted_values, sops_errors, without_idle_block
@@ -76,7 +78,9 @@ class Kustomization(Build):
         super().__init__(tree, folder, variables)
         self._entered: list[str] = []  # the chain of includes, to find a loop
         self._resources: set[str] = set()  # the files that must hold objects
-        self._other_inputs: set[str] = set()  # patches, generators' inputs and the like
+        self._secret_files: set[str] = set()  # what secretGenerators list under files
+        self._secret_envs: set[str] = set()  # and under envs
+        self._other_inputs: set[str] = set()  # patches, configMapGenerators' inputs and the like
         self._parsed: set[str] = set()  # the files that kustomize reads as YAML, whatever their names
         self._aliases = AliasBudget()  # for what is written inline
         self._enter(folder, self.where, ())
@@ -154,11 +158,12 @@ class Kustomization(Build):
         value, where = document
         for fields in _FILE_FIELDS:
             may_be_inline = fields[-1] in ("patchesStrategicMerge", "paths")
+            is_secret = fields[0] == "secretGenerator" or dig(value, "kind") == "SecretGenerator"
             for path, text in _texts(value, fields):
                 if fields[-1] == "files":
-                    self._file(folder, text.split("=", 1)[-1], where, path)
+                    self._file(folder, text.split("=", 1)[-1], where, path, self._secret_files if is_secret else None)
                 elif fields[-1] in ("envs", "env"):
-                    self._file(folder, text, where, path)
+                    self._file(folder, text, where, path, self._secret_envs if is_secret else None)
                 elif not (may_be_inline and self._is_inline(folder, text, where, path)):
                     self._parsed.add(self._file(folder, text, where, path))
         for path, text in (found for fields in _INLINE_FIELDS for found in _texts(value, fields)):
@@ -198,12 +203,12 @@ class Kustomization(Build):
             raise InvalidRepo(where.diagnostic(path, problem, error.remedy)) from None
         return ("" if named == "." else named), real, kind
 
-    def _file(self, folder: str, text: str, where: Position, path: FieldPath) -> str:
+    def _file(self, folder: str, text: str, where: Position, path: FieldPath, among: set[str] | None = None) -> str:
         named, real, kind = self._find(folder, text, where, path)
         if kind is not Type.FILE:
             raise InvalidRepo(where.diagnostic(path, f"{text} is a folder", "name a file"))
         self.files[named] = real
-        self._other_inputs.add(real)
+        (self._other_inputs if among is None else among).add(real)
         return real
 
     def _documents(self, path: str) -> list[Document]:
@@ -212,7 +217,8 @@ class Kustomization(Build):
         return parse(decode(read_yaml(self.tree, path), file, self.variables), file)
 
     def run(self) -> list[Document]:
-        inputs = {named: self._content(named, real) for named, real in self.files.items()}
+        encrypted = EncryptedInputs()
+        inputs = {named: self._content(named, real, encrypted) for named, real in self.files.items()}
         self._limit_aliases(inputs)
         has_secrets = any(map(_MENTIONS_SECRETS.search, inputs.values()))
         redact = partial(without_values, files=map(self.tree.shown, inputs)) if has_secrets else str
@@ -220,7 +226,7 @@ class Kustomization(Build):
             # Kustomize's own restriction would forbid single files above the kustomization.
             command = [*_program(), "--load-restrictor=LoadRestrictionsNone", str(scratch / self.folder)]
             output = run_program("kustomize", command, scratch, self.where, "try kustomize build there", redact)
-        return [Document(value, self.where) for value, _ in parse(output.decode(), self.where.file)]
+        return [encrypted.restored(Document(value, self.where)) for value, _ in parse(output.decode(), self.where.file)]
 
     def _limit_aliases(self, inputs: Mapping[str, bytes]) -> None:
         aliases = copy.copy(self._aliases)
@@ -229,12 +235,15 @@ class Kustomization(Build):
                 file = self.tree.shown(real)
                 aliases.spend(decode(inputs[named], file, {}), Position(file))
 
-    def _content(self, named: str, real: str) -> bytes:
+    def _content(self, named: str, real: str, encrypted: EncryptedInputs) -> bytes:
         content = read_yaml(self.tree, real) if real in self._resources else read_data(self.tree, real)
         if named.lower().endswith((*SUFFIXES, "kustomization")):
             content = decode(content, self.tree.shown(real), self.variables).encode()
-        if CIPHERTEXT_START.encode() in content:
-            self._check_encrypted(real, content)
+        if CIPHERTEXT_START.encode() not in content:
+            return content
+        if real not in self._resources and real not in self._other_inputs:
+            return encrypted.stand_in(content, self.tree.shown(real), real in self._secret_envs)
+        self._check_encrypted(real, content)
         return content
 
     def _check_encrypted(self, path: str, content: bytes) -> None:
@@ -243,11 +252,14 @@ class Kustomization(Build):
         The inputs are checked, because a fault in the output could not be traced to a line.
         """
         file = self.tree.shown(path)
-        # A generator would hide it inside a value, and a patch would mix two files' keys.
+        # A configMapGenerator would hide it inside a value, and a patch would mix two files' keys.
         if path in self._other_inputs:
-            line = content.count(b"\n", 0, content.index(CIPHERTEXT_START.encode())) + 1
-            problem = "it is encrypted with SOPS, which a patch or a generator's input cannot be"
-            raise InvalidRepo(Position(file, line).diagnostic((), problem, f"{MOVE_TO_SECRET} under resources"))
+            problem = "it is encrypted with SOPS, which a patch or a configMapGenerator's input cannot be"
+            remedy = f"list it under a secretGenerator instead, or {MOVE_TO_SECRET} under resources"
+            raise InvalidRepo(first_ciphertext(content, file).diagnostic((), problem, remedy))
+        if path in self._secret_files or path in self._secret_envs:
+            problem = "it is encrypted with SOPS, and is both a resource and a secretGenerator's input"
+            raise InvalidRepo(first_ciphertext(content, file).diagnostic((), problem, "give each use its own file"))
         documents = parse(decode(content, file, {}), file)
         refuse_unencrypted_values(documents)
         for value, where in documents:

@@ -2,7 +2,7 @@
 
 The program never sees a repo's file. It gets a document made here, of the encrypted values and of those keys that may
 be used, so a repo cannot make it contact a server or run a plugin. Its error output is dropped, since that can quote
-a value; the exit status gives the cause.
+a value; the exit status gives the cause. A generated Secret takes one such document for each of its encrypted files.
 
 The MAC is not checked, because it covers the metadata, which kustomize and sources change. Each value is still
 authenticated by itself, together with its field's name.
@@ -12,6 +12,7 @@ decrypted with that tenant's key file alone.
 """
 
 import asyncio
+import base64
 import json
 import os
 import shutil
@@ -26,21 +27,20 @@ from typing import NamedTuple
 
 from actuator.model import sops
 from actuator.model.objects import Body, dig, dig_map, dig_maps, put, without
-from actuator.model.sops import CannotDecrypt
+from actuator.model.sops import CannotDecrypt, EncryptedFile
 from actuator.model.words import listing
 from actuator.process import NotStarted, Process, TimedOut
+from actuator.source.builders.sops_files import SELECTORS, format_named_by, with_block
 
 _CONCURRENCY = 4
 _DEADLINE_SECONDS = 30
 _SHARED_SECONDS = 10  # for which values stay in memory after their last use, so that clusters share one decryption
-_ARGUMENTS = (
-    *("--config", os.devnull, "--decrypt", "--ignore-mac"),
-    *("--input-type", "json", "--output-type", "json", "/dev/stdin"),
-)
+_ARGUMENTS = ("--config", os.devnull, "--decrypt", "--ignore-mac")
 _BLOCK_FIELDS: tuple[str, ...] = ("lastmodified", "mac", "version", "shamir_threshold")
 _NO_KEY_STATUS = 128
 _OWN_KEY_VARIABLES = ("PATH", "HOME", "XDG_CONFIG_HOME", "GNUPGHOME", "SOPS_GPG_EXEC")
 _NETWORK_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_")
+_EDITED_FILES = "the files in its sops block were not put there by a secretGenerator; remove what sets sops.files"
 _BUILT_IN_AGE_PREFIXES = ("age", "age1pq")
 
 
@@ -87,6 +87,17 @@ class _Key(NamedTuple):
         return self.service is None or self.service in services
 
 
+class _Input(NamedTuple):
+    """What one run of sops is given. It holds ciphertext only."""
+
+    document: str
+    input_type: str
+    output_type: str
+
+
+_Run = Callable[[_Input, Body], Awaitable[bytes]]  # runs sops on an input, given the sops block that it was made from
+
+
 class _Silent(CannotDecrypt):
     """Sops has passed its deadline."""
 
@@ -103,7 +114,7 @@ class _Lane:
         self._silence = ""  # the error, for as long as the keys are taken to be silent
         self._trial: Future[None] | None = None
 
-    async def run(self, work: Callable[[], Body]) -> Body:
+    async def run(self, work: Callable[[], bytes]) -> bytes:
         if self._silence and (self._trial is None or self._trial.done()):
             self._trial = self._threads.submit(self._try_and_forget, work)
         self._fail_if_silent()
@@ -113,15 +124,15 @@ class _Lane:
         if silence := self._silence:
             raise _Silent(silence, is_retryable=True)
 
-    def _try_unless_silent(self, work: Callable[[], Body]) -> Body:
+    def _try_unless_silent(self, work: Callable[[], bytes]) -> bytes:
         self._fail_if_silent()  # which may have been found while this run waited for a thread
         return self._try(work)
 
-    def _try_and_forget(self, work: Callable[[], Body]) -> None:
+    def _try_and_forget(self, work: Callable[[], bytes]) -> None:
         with suppress(CannotDecrypt):
             self._try(work)
 
-    def _try(self, work: Callable[[], Body]) -> Body:
+    def _try(self, work: Callable[[], bytes]) -> bytes:
         silence = ""
         try:
             return work()
@@ -137,8 +148,8 @@ class Decryptor:
 
     def __init__(self) -> None:
         self._lanes: dict[Hashable, _Lane] = defaultdict(_Lane)
-        self._runs: dict[str, asyncio.Future[Body]] = {}  # by their tenant and their input, which is ciphertext
-        self._expiries: dict[str, asyncio.TimerHandle] = {}
+        self._runs: dict[Hashable, asyncio.Future[bytes]] = {}  # by their tenant and their input
+        self._expiries: dict[Hashable, asyncio.TimerHandle] = {}
 
     async def decrypt(
         self, secret: Body, services: Collection[str] = (), tenant: str = "", tenant_keys: Path | None = None
@@ -147,29 +158,23 @@ class Decryptor:
 
         `services` are the key services that may be used, and `tenant_keys` is the folder with each tenant's age keys.
         """
-        ciphertext = _ciphertext(secret)
-        decrypted = without(secret, sops.BLOCK)
-        if not any(ciphertext.values()):
-            return decrypted
         if tenant:
             services = ()  # only its own key file may open a tenant's Secret
-        block = secret[sops.BLOCK]
-        document = json.dumps({**ciphertext, sops.BLOCK: _allowed_block(block, services)}, sort_keys=True)
-        if tenant:
-            run = partial(_run_sops_for_tenant, document, tenant, tenant_keys)
-        else:
-            run = partial(_run_sops, document, _keys(block), services)
-        lane = self._lanes[_lane_of(_keys(block), services, tenant)]
-        plaintext = await self._shared_run(f"{tenant} {document}", partial(lane.run, run))
-        for field, values in ciphertext.items():
-            for name in values:
-                value = dig(plaintext, field, name)
-                if not isinstance(value, str):
-                    raise CannotDecrypt(f"{field}.{name} is not text; put quotes around it, with sops edit")
-                decrypted = put(decrypted, (field, name), value)
-        return decrypted
 
-    async def _shared_run(self, key: str, run_sops: Callable[[], Awaitable[Body]]) -> Body:
+        async def run(given: _Input, block: Body) -> bytes:
+            if tenant:
+                work = partial(_run_sops_for_tenant, given, tenant, tenant_keys)
+            else:
+                work = partial(_run_sops, given, _keys(block), services)
+            lane = self._lanes[_lane_of(_keys(block), services, tenant)]
+            return await self._shared_run((tenant, given), partial(lane.run, work))
+
+        for file in sops.files_of(secret):
+            for key, value in (await _file_values(file, services, run)).items():
+                secret = put(secret, ("data", key), base64.b64encode(value).decode())
+        return without(await _own_values(secret, services, run), sops.BLOCK)
+
+    async def _shared_run(self, key: Hashable, run_sops: Callable[[], Awaitable[bytes]]) -> bytes:
         """Return what sops answers, running it unless it has just run for this key. A failure is not kept."""
         loop = asyncio.get_running_loop()
         if key not in self._runs:
@@ -185,15 +190,54 @@ class Decryptor:
                 expiry.cancel()
             self._expiries[key] = loop.call_later(_SHARED_SECONDS, self._forget, key)
 
-    def _forget(self, key: str) -> None:
+    def _forget(self, key: Hashable) -> None:
         self._runs.pop(key, None)
         if expiry := self._expiries.pop(key, None):
             expiry.cancel()
 
 
+async def _own_values(secret: Body, services: Collection[str], run: _Run) -> Body:
+    """Return a Secret with the values decrypted that its own sops block is for."""
+    ciphertext, block = _ciphertext(secret), secret[sops.BLOCK]
+    if not any(ciphertext.values()):
+        return secret
+    allowed = {**_allowed_block(block, services), "encrypted_regex": "^(data|stringData)$"}
+    document = json.dumps({**ciphertext, sops.BLOCK: allowed}, sort_keys=True)
+    plaintext = _from_json(await run(_Input(document, "json", "json"), block))
+    for field, values in ciphertext.items():
+        for name in values:
+            value = dig(plaintext, field, name)
+            if not isinstance(value, str):
+                raise CannotDecrypt(f"{field}.{name} is not text; put quotes around it, with sops edit")
+            secret = put(secret, (field, name), value)
+    return secret
+
+
+async def _file_values(file: EncryptedFile, services: Collection[str], run: _Run) -> dict[str, bytes]:
+    """Return the values that a file gives a Secret, by key. As in Flux, a key's ending can ask for another format."""
+    selectors = {name: file.block[name] for name in SELECTORS if name in file.block}
+    document = with_block(file.text, {**_allowed_block(file.block, services), **selectors})
+    if document is None:
+        raise CannotDecrypt(_EDITED_FILES)
+    values = {}
+    for key, variable in file.keys.items():
+        if not variable:
+            output_type = file.format if file.format == "binary" else format_named_by(key) or file.format
+            values[key] = await run(_Input(document, "yaml", output_type), file.block)
+            continue
+        value = dig(_from_json(await run(_Input(document, "yaml", "json"), file.block)), variable)
+        if not isinstance(value, str):
+            raise CannotDecrypt(f"data.{key} is not text; encrypt its file afresh")
+        values[key] = sops.as_in_dotenv(value).encode()
+    return values
+
+
 def asks_key_service(secret: Body, services: Collection[str]) -> bool:
     """Return whether decrypting an object may wait for one of these key services."""
-    return sops.is_encrypted(secret) and bool(_services_among(_keys(secret[sops.BLOCK]), services))
+    if not sops.is_encrypted(secret):
+        return False
+    blocks = (secret[sops.BLOCK], *(file.block for file in sops.files_of(secret)))
+    return any(_services_among(_keys(block), services) for block in blocks)
 
 
 def _services_among(keys: list[_Key], services: Collection[str]) -> frozenset[str]:
@@ -228,7 +272,7 @@ def _allowed_block(block: Body, services: Collection[str]) -> Body:
     allowed: Body = {name: block[name] for name in _BLOCK_FIELDS if name in block}
     if groups := dig_maps(block, "key_groups"):
         allowed["key_groups"] = [_allowed_group(group, services) for group in groups]
-    return {**allowed, **_allowed_group(block, services), "encrypted_regex": "^(data|stringData)$"}
+    return {**allowed, **_allowed_group(block, services)}
 
 
 def _allowed_group(group: Body, services: Collection[str]) -> Body:
@@ -253,17 +297,17 @@ def _environment(keys: list[_Key]) -> dict[str, str]:
     }
 
 
-def _run_sops(document: str, keys: list[_Key], services: Collection[str]) -> Body:
+def _run_sops(given: _Input, keys: list[_Key], services: Collection[str]) -> bytes:
     allowed = [key for key in keys if key.is_allowed(services)]
     if not allowed:
         raise _no_key(keys, services)
-    status, output = _communicate(document, _environment(allowed))
+    status, output = _communicate(given, _environment(allowed))
     if status == _NO_KEY_STATUS:
         raise _no_key(keys, services)
     return _plaintext(status, output)
 
 
-def _run_sops_for_tenant(document: str, tenant: str, folder: Path | None) -> Body:
+def _run_sops_for_tenant(given: _Input, tenant: str, folder: Path | None) -> bytes:
     file = f"{tenant}.agekey"
     if folder is None or not os.access(folder / file, os.R_OK):
         remedy = f"put its age key into {file}, in the folder that --tenant-keys names"
@@ -275,13 +319,13 @@ def _run_sops_for_tenant(document: str, tenant: str, folder: Path | None) -> Bod
             "GNUPGHOME": empty,
             "SOPS_AGE_KEY_FILE": str(folder / file),
         }
-        status, output = _communicate(document, environment)
+        status, output = _communicate(given, environment)
     if status == _NO_KEY_STATUS:
         raise CannotDecrypt(f"no key of tenant {tenant} opens it; encrypt it for the age key in {file}")
     return _plaintext(status, output)
 
 
-def _plaintext(status: int, output: bytes) -> Body:
+def _plaintext(status: int, output: bytes) -> bytes:
     if status < 0:
         raise CannotDecrypt(f"sops was killed by signal {-status}; check the memory limit", is_retryable=True)
     if status:
@@ -289,20 +333,25 @@ def _plaintext(status: int, output: bytes) -> Body:
             f"a value or the sops block is damaged, or a key was renamed (sops ended with status {status}); "
             "restore the file from git's history, and change it only with sops edit"
         )
+    return output
+
+
+def _from_json(output: bytes) -> Body:
     with suppress(ValueError):  # whose text and traceback would hold the output
         plaintext: Body = json.loads(output)
         return plaintext
     raise CannotDecrypt("sops did not answer in JSON; install it again")
 
 
-def _communicate(document: str, environment: dict[str, str]) -> tuple[int, bytes]:
+def _communicate(given: _Input, environment: dict[str, str]) -> tuple[int, bytes]:
     """Return the exit status and output of sops. Its own session keeps it from asking a terminal for a passphrase."""
     program = shutil.which("sops")
     if program is None:
         raise CannotDecrypt("sops is not on PATH; install it, with brew install sops or conda install go-sops")
     try:
-        process = Process([program, *_ARGUMENTS], env=environment, detached=True)
-        done = process.finish(_DEADLINE_SECONDS, document.encode())
+        types = ("--input-type", given.input_type, "--output-type", given.output_type)
+        process = Process([program, *_ARGUMENTS, *types, "/dev/stdin"], env=environment, detached=True)
+        done = process.finish(_DEADLINE_SECONDS, given.document.encode())
     except NotStarted as error:
         raise CannotDecrypt(f"{program} cannot be started: {error}; install it again") from None
     except TimedOut:
