@@ -13,6 +13,7 @@ from actuator.model.group import Group
 from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan_diff import plan_diff
 from actuator.model.tenants import PLATFORM
+from actuator.model.workloads import is_workload, traits
 from actuator.steps.evidence import Shortfall, shortfall, shortfall_of_groups, shown_here
 from actuator.steps.inputs import Inputs
 from actuator.steps.rules.draft import Blocked, Draft
@@ -49,6 +50,7 @@ class _Comparison:
         self._inputs = inputs
         self._of_group = cache(self._find_of_group)
         self._new_since = cache(self._find_new)
+        self._next_namespaces = cache(self._find_next_namespaces)
 
     def of_move(self, entry: Entry) -> Shortfall | None:
         """Return what an object's groups lack on the clusters that take this one's place.
@@ -97,9 +99,19 @@ class _Comparison:
         if not alike and is_entrance(key.group_kind):
             alike = [other for other in new if is_entrance(other.group_kind)]
         if not is_exact:  # every object counts as new, and most have nothing to do with this one
-            return [other for other in alike if other.namespace == key.namespace]
+            return [other for other in alike if other.namespace in self._next_namespaces(key.namespace)]
         owners, of_namespace = (PLATFORM, inputs.tenant_of(entry)), inputs.plan.repo.settings.tenancy.of_namespace
         return [other for other in alike if of_namespace(other.namespace) in owners]
+
+    def _find_next_namespaces(self, namespace: str) -> set[str]:
+        """Return a namespace, and those with a workload that resembles one which git no longer has in it."""
+        inputs, gone = self._inputs, set[str]()
+        for entry in inputs.inventory.entries.values():
+            is_gone = entry.workload and entry.id.namespace == namespace and not inputs.plan.groups_of(entry.origin)
+            if is_gone and (live := inputs.live.objects.get(entry.id)):
+                gone |= traits(entry.id, live)
+        workloads = (member for group in inputs.plan.groups for member in group.members if gone and is_workload(member))
+        return {namespace, *(member.id.namespace for member in workloads if gone & traits(member.id, member.body))}
 
     def _find_new(self, commit: str) -> tuple[list[ObjectId], bool]:
         """Return what can show evidence and was not in a commit's plan, and whether that plan is known."""
