@@ -15,37 +15,38 @@ from actuator.model import well_known
 from actuator.model.entry import Entry
 from actuator.model.group import Group
 from actuator.model.inventory import Inventory
-from actuator.model.objects import Manifest, ObjectId, digest
+from actuator.model.objects import Body, Manifest, ObjectId, dig, digest, without
 from actuator.model.plan import Copy, Plan
 from actuator.model.plan_diff import plan_diff
 from actuator.model.report import Finished, NoReport, Report
 from actuator.model.step import Action, Blocker, Reason, Step
-from actuator.model.workloads import RUN_TO_COMPLETION, images
+from actuator.model.workloads import RUN_TO_COMPLETION, images, replicas
 from actuator.steps.inputs import History, Inputs
 from actuator.steps.resolver import stopped
 
 RERUN = f'annotate it {well_known.RERUN_ON_MOVE}: "true"'
 _MOST_COMMITS = 20  # in which a Job's old clusters are looked for; each costs a plan
 _ANYWHERE = "*"  # those commits do not say where it ran
+_PARALLELISM = ("spec", "parallelism")  # which is a divided Job's share
 
 
 def unless_finished(step: Step, copy: Copy, inputs: Inputs) -> Step:
-    """Return the step for a desired object, changed so that it creates no Job that has finished already."""
+    """Return the step for a desired object, changed so that it starts no Job that has finished already."""
     if not can_finish(copy.id.group_kind, copy.manifest.body) or step.entry is None:
         return step
-    old, entry = inputs.inventory.entries.get(copy.id), step.entry
-    if live := inputs.live.objects.get(copy.id):
+    old, entry, live = inputs.inventory.entries.get(copy.id), step.entry, inputs.live.objects.get(copy.id)
+    if live and not _has_no_share_yet(copy.id, live):
         has_failed = entry.planned.expires and completion_of(copy.id.group_kind, live) is Completion.FAILED
         return replace(step, entry=entry.with_applied(has_failed=True)) if has_failed and not step.writes else step
-    if old and entry_says_finished(old):
+    if old and (old.applied.finished_on if live else entry_says_finished(old)):
         return _still_finished(step, entry, old, copy, inputs)
-    if _reruns(copy.manifest):
+    if _reruns(copy.manifest) or replicas(copy.manifest) == 0:
         return step
     was_placed_here = old is not None and not old.obsolete and bool(old.groups or old.uid)
-    if old and was_placed_here:
+    if old and was_placed_here and not live and old.replicas.applied != 0:
         left = old.replicas.arriving_from
     else:
-        left = (inputs.cluster,) if _was_rebuilt(inputs.inventory) else _clusters_left(copy.origin, inputs)
+        left = (inputs.cluster,) if not live and _was_rebuilt(inputs.inventory) else _clusters_left(copy.origin, inputs)
     entry = entry.with_replicas(arriving_from=left)
     step = replace(step, entry=entry)
     return _after_asking(step, entry, copy, inputs) if left and step.writes else step
@@ -69,6 +70,11 @@ def entry_says_finished(entry: Entry) -> bool:
     return bool(entry.applied.finished_on or (entry.planned.expires and entry.applied.hash))
 
 
+def _has_no_share_yet(key: ObjectId, live: Body) -> bool:
+    """Return whether a live Job is one that a share would start."""
+    return dig(live, *_PARALLELISM) == 0 and completion_of(key.group_kind, live) is None
+
+
 def _was_rebuilt(inventory: Inventory) -> bool:
     """Return whether an inventory was just rebuilt from live objects, and so has forgotten the Jobs that have none."""
     return not inventory.commit and any(not entry.planned.copies for entry in inventory.entries.values())
@@ -79,7 +85,7 @@ def _reruns(manifest: Manifest) -> bool:
 
 
 def _still_finished(step: Step, entry: Entry, old: Entry, copy: Copy, inputs: Inputs) -> Step:
-    """Return the step for a Job that has finished and has no object. A new label is no reason to run it."""
+    """Return the step for a Job that has finished, and has no run to show here. A new label or share starts none."""
     finished_on = old.applied.finished_on
     entry = entry.with_applied(uid=old.uid, finished_on=finished_on, has_failed=old.applied.has_failed)
     if step.is_unreadable:
@@ -94,10 +100,15 @@ def _still_finished(step: Step, entry: Entry, old: Entry, copy: Copy, inputs: In
 def _has_same_spec_here(copy: Copy, commit: str, inputs: Inputs) -> bool:
     earlier = inputs.history.plan_at(commit)
     return any(
-        variant.manifest.body.get("spec") == copy.manifest.body.get("spec")
+        _work(variant.manifest) == _work(copy.manifest)
         for group, member in (_members(earlier, copy.origin) if earlier else ())
         for variant in group.render(member, inputs.cluster)
     )
+
+
+def _work(manifest: Manifest) -> object:
+    """Return the part of a Job's manifest that runs it again if it changes."""
+    return without(manifest.body, *_PARALLELISM).get("spec")
 
 
 def _kept(entry: Entry, copy: Copy, finished_on: str) -> Step:
@@ -113,7 +124,7 @@ def _kept(entry: Entry, copy: Copy, finished_on: str) -> Step:
 
 def _after_asking(step: Step, entry: Entry, copy: Copy, inputs: Inputs) -> Step:
     """Return the step that creates a Job, unless another cluster has finished it, or may have."""
-    left, planned = entry.replicas.arriving_from, inputs.planned(copy.origin)
+    left, planned = entry.replicas.arriving_from, _to_run_on(copy.origin, inputs)
     # Git may move a Job from east to west, and on to north before west has heard of it. So every cluster is asked.
     asked = [n for n in inputs.plan.clusters if n != inputs.cluster and (left != (_ANYWHERE,) or n not in planned)]
     found = [item for name in asked for item in _finished_on(name, copy.origin, inputs)]
@@ -139,7 +150,7 @@ def _finished_on(cluster: str, origin: ObjectId, inputs: Inputs) -> Iterator[Fin
     answer = inputs.reports.get(cluster)
     report = answer.stale if isinstance(answer, NoReport) else answer  # what has finished stays so, however long ago
     for item in (report and report.finished) or ():
-        if item.origin == origin and (item.cluster != cluster or cluster not in inputs.planned(origin)):
+        if item.origin == origin and (item.cluster != cluster or cluster not in _to_run_on(origin, inputs)):
             earlier = inputs.history.plan_at(item.commit)
             if earlier is None or _is_same_work(origin, earlier, inputs.plan):
                 yield item
@@ -175,7 +186,7 @@ def _clusters_left(origin: ObjectId, inputs: Inputs) -> tuple[str, ...]:
         if (clusters := placed.clusters.get(origin)) is None:
             return ()
         if clusters and inputs.cluster not in clusters:
-            return tuple(sorted(clusters - inputs.planned(origin).keys()))
+            return tuple(sorted(clusters - _to_run_on(origin, inputs)))
     return (_ANYWHERE,)
 
 
@@ -193,7 +204,18 @@ def _clusters_of(origin: ObjectId, groups: Iterable[Group]) -> frozenset[str]:
         name
         for group in groups
         for name in (group.decision.spec.clusters if group.pending and group.decision else group.clusters_of(origin))
+        if _has_share(origin, group, name)
     )
+
+
+def _to_run_on(origin: ObjectId, inputs: Inputs) -> set[str]:
+    planned = inputs.planned(origin).items()
+    return {name for name, groups in planned if any(_has_share(origin, group, name) for group in groups)}
+
+
+def _has_share(origin: ObjectId, group: Group, cluster: str) -> bool:
+    """Return False for a cluster that gets a divided Job with a parallelism of 0, and so does not run it."""
+    return group.shares.get(origin, {}).get(cluster) != 0
 
 
 def _members(plan: Plan, origin: ObjectId) -> list[tuple[Group, Manifest]]:
@@ -208,7 +230,7 @@ def _is_same_work(origin: ObjectId, earlier: Plan, plan: Plan) -> bool:
     before, after = _members(earlier, origin), _members(plan, origin)
     differs_by_cluster = any(member in group.rendered for group, member in (*before, *after))
     old, new = (
-        {digest(images(member.body) if differs_by_cluster else member.body.get("spec")) for _, member in side}
+        {digest(images(member.body) if differs_by_cluster else _work(member)) for _, member in side}
         for side in (before, after)
     )
     return not old or not old.isdisjoint(new)

@@ -116,7 +116,7 @@ def _evidence(inventory: Inventory, live: Live, rules: Sequence[HealthRule]) -> 
 def _finished(inventory: Inventory, live: Live) -> Iterator[Finished]:
     for key in sorted(key for key in inventory.entries if _KIND(key) in RUN_TO_COMPLETION):
         entry, found = inventory.entries[key], live.objects.get(key)
-        if found:
+        if found and not entry.applied.finished_on:  # else it has had no share here
             completion = completion_of(key.group_kind, found) if found["metadata"]["uid"] == entry.uid else None
         elif entry_says_finished(entry):
             completion = Completion.FAILED if entry.applied.has_failed else Completion.SUCCEEDED
