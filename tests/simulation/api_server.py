@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 import aiohttp
 
 from actuator.cluster.transport import Response, Watch
+from tests.simulation.cluster import changes_immutable_field
 from tests.simulation.desired import Key
 
 # By API version and plural: the kind, and whether it has a status.
@@ -18,6 +19,8 @@ _SERVED = {
         "namespaces": ("Namespace", True),
         "configmaps": ("ConfigMap", False),
         "serviceaccounts": ("ServiceAccount", False),
+        "services": ("Service", True),
+        "persistentvolumeclaims": ("PersistentVolumeClaim", True),
         "pods": ("Pod", True),
         "events": ("Event", False),
     },
@@ -34,8 +37,8 @@ LONGEST_LATENCY = 0.004  # of a request, and of a watch's event
 class Refusal(Exception):
     """The API server answers with an error."""
 
-    def __init__(self, status, message):
-        self.status, self.message = status, message
+    def __init__(self, status, message, causes=()):
+        self.status, self.message, self.causes = status, message, causes
 
 
 class Target(NamedTuple):
@@ -113,6 +116,7 @@ class ApiServer:
                 status, answer = 200, self._write(method, _parse(target), body, headers)
         except Refusal as refusal:
             status, answer = refusal.status, {"kind": "Status", "message": refusal.message}
+            answer["details"] = {"causes": refusal.causes}
         return Response(status, {}, json.dumps(answer).encode())
 
     def _read(self, target, headers):
@@ -137,10 +141,12 @@ class ApiServer:
             key = key._replace(name=body["metadata"]["name"])
         is_apply = headers["Content-Type"].startswith("application/apply-patch")
         self._check_preconditions(method, key, body, is_apply)
+        if "dryRun" in target.query:
+            return body
         if is_apply:
             verb, carry_out = "apply", lambda: cluster.apply(body, target.query["fieldManager"])
         elif method == "PATCH":
-            verb, carry_out = "patch", lambda: cluster.patch_metadata(key, body["metadata"])
+            verb, carry_out = "patch", lambda: cluster.patch(key, body)
         elif method == "DELETE":
             verb, carry_out = "delete", lambda: cluster.delete(key) or {"kind": "Status", "status": "Success"}
         else:
@@ -159,6 +165,9 @@ class ApiServer:
         for field in ("uid", "resourceVersion"):
             if expected.get(field, old["metadata"][field]) != old["metadata"][field]:
                 raise Refusal(409, f"{key} has another {field}")
+        if is_apply and changes_immutable_field(old, body):
+            cause = {"field": "spec", "reason": "FieldValueForbidden", "message": "its claim templates are immutable"}
+            raise Refusal(422, f"{key} is invalid", [cause])
 
     async def open_watch(self, target, headers):
         await self._travel("WATCH", target)

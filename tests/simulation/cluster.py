@@ -13,6 +13,8 @@ from tests.simulation.desired import OWNER, PAUSED, Key
 WORKLOADS = ("Deployment", "StatefulSet", "Rollout")
 SYSTEM_NAMESPACE = "actuator-system"
 INVENTORY = Key("", "ConfigMap", SYSTEM_NAMESPACE, f"inventory-{OWNER}")
+CLAIM = "PersistentVolumeClaim"
+_CLAIM_POLICY = "persistentVolumeClaimRetentionPolicy"
 FINALIZER = "example.com/drain-queue"
 _AUTOSCALER = {
     "manager": "kube-controller-manager",
@@ -34,6 +36,18 @@ def identity_of(workload):
 def job_outcome(job):
     """Return Complete, Failed, or None for a Job that has not ended."""
     return next((condition["type"] for condition in job.get("status", {}).get("conditions", ())), None)
+
+
+def has_address(service):
+    return "loadBalancer" in service.get("status", {})
+
+
+def changes_immutable_field(old, new):
+    return old.get("spec", {}).get("volumeClaimTemplates") != new.get("spec", {}).get("volumeClaimTemplates")
+
+
+def _owners(body):
+    return [reference["uid"] for reference in body["metadata"].get("ownerReferences", ())]
 
 
 @dataclass(eq=False)
@@ -66,6 +80,7 @@ class Cluster:
         self.pods = {}  # by the key of their workload
         self.room = room  # how many pods of each app fit, by identity
         self.dead = False  # its API server gives no answer; its pods go on
+        self.has_load_balancer = True  # without one, no Service ever gets an address
         self.rejected = None  # the verb and the kind that an admission policy refuses
         self.changes = []  # the nth has the resource version n
         self.compacted_at = 0  # no watch can go on from an earlier version
@@ -85,6 +100,9 @@ class Cluster:
     def serving(self, key):
         """Return how many of a workload's pods are ready, less those that a lower count is about to end."""
         return min(sum(pod.ready for pod in self.pods[key]), self.replicas(key))
+
+    def claims(self):
+        return [key for key in self.objects if key.kind == CLAIM]
 
     def is_rolling_out(self, key):
         return any(pod.template != self.objects[key]["spec"]["template"] for pod in self.pods[key])
@@ -120,9 +138,21 @@ class Cluster:
         metadata = metadata | body["metadata"] | ({"namespace": key.namespace} if key.namespace else {})
         return self._store(key, {**body, "kind": key.kind, "metadata": metadata})
 
-    def patch_metadata(self, key, patch):
-        assert patch.keys() <= {"managedFields", "resourceVersion"}, "only a takeover of fields is imitated"
-        return self._update(key, "metadata", **patch)
+    def patch(self, key, patch):
+        """Imitate the three patches that occur: of a StatefulSet's policy, a claim's owner, and field managers."""
+        metadata = patch["metadata"]
+        if "spec" in patch:
+            assert patch["spec"].keys() == {_CLAIM_POLICY}
+            body = self.objects[key]
+            metadata = body["metadata"] | {"generation": body["metadata"]["generation"] + 1}
+            return self._store(key, {**body, "metadata": metadata, "spec": body["spec"] | patch["spec"]})
+        if key.kind == CLAIM:
+            (removal,) = metadata["ownerReferences"]
+            assert removal["$patch"] == "delete"
+            references = self.objects[key]["metadata"]["ownerReferences"]
+            return self._update(key, "metadata", ownerReferences=[r for r in references if r["uid"] != removal["uid"]])
+        assert metadata.keys() <= {"managedFields", "resourceVersion"}
+        return self._update(key, "metadata", **metadata)
 
     def delete(self, key):
         """Delete an object with its pods. Return it if a finalizer keeps it."""
@@ -132,9 +162,13 @@ class Cluster:
         return self._update(key, "metadata", deletionTimestamp=metadata.get("deletionTimestamp") or self._timestamp())
 
     def remove(self, key):
-        """Delete an object, whatever its finalizers."""
+        """Delete an object, whatever its finalizers, and collect the claims that it owns."""
+        uid = self.objects[key]["metadata"]["uid"]
         self.pods.pop(key, None)
         self._store(key, None)
+        for claim in self.claims():
+            if uid in _owners(self.objects[claim]):
+                self._store(claim, None)
 
     def cut_watches(self, expire=False):
         """Break every watch. One that has expired needs a new list."""
@@ -199,9 +233,14 @@ class Cluster:
             self._start_pods(key, random)
             self._roll_out(key)
             self._schedule(key)
+            if key.kind == "StatefulSet":
+                self._manage_claims(key)
             self._update(key, "status", **_status(self.objects[key], self.pods[key]))
         for key in [key for key in self.objects if key.kind == "Job"]:
             self._run_job(key, random)
+        for key in [key for key in self.objects if key.kind == "Service" and self.has_load_balancer]:
+            if not has_address(self.objects[key]) and random.random() < 0.2:  # mostly later than its pods
+                self._update(key, "status", loadBalancer={"ingress": [{"hostname": f"{self.name}.example.com"}]})
         if any(self.serving(key) for key in self.copies("operator")):
             self._run_operator()
 
@@ -213,13 +252,28 @@ class Cluster:
     def _run_job(self, key, random):
         job = self.objects[key]
         if job_outcome(job):
-            return
-        if random.random() < 0.3:
+            if "ttlSecondsAfterFinished" in job["spec"] and random.random() < 0.3:
+                self.remove(key)
+        elif job["spec"].get("parallelism") == 0:
+            self._update(key, "status", active=0, ready=0)
+        elif random.random() < 0.3:
             self._update(key, "status", active=1, ready=1)
         else:
-            fails = job["spec"]["template"]["spec"]["containers"][0]["command"] == ["false"]
+            fails = job["spec"]["template"]["spec"]["containers"][0].get("command") == ["false"]
             condition = {"type": "Failed" if fails else "Complete", "status": "True"}
             self._update(key, "status", active=0, ready=0, conditions=[condition])
+
+    def _manage_claims(self, key):
+        """Give each pod a claim, and set its owner as the policy says. An unready pod keeps the rest as they are."""
+        workload = self.objects[key]
+        owner = {"apiVersion": "apps/v1", "kind": key.kind, "name": key.name, "uid": workload["metadata"]["uid"]}
+        owners = [owner] if workload["spec"].get(_CLAIM_POLICY, {}).get("whenDeleted") == "Delete" else []
+        is_stuck = False
+        for number, pod in enumerate(self.pods[key][: self.replicas(key)]):
+            claim = Key("", CLAIM, key.namespace, f"data-{key.name}-{number}")
+            if claim not in self.objects or not is_stuck:
+                self.save(claim, {"apiVersion": "v1", "metadata": {"name": claim.name, "ownerReferences": owners}})
+            is_stuck = is_stuck or not pod.ready
 
     def _start_pods(self, key, random):
         for pod in self.pods[key]:

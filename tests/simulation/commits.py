@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tests.simulation.desired import CLUSTERS, HOOKS, KINDS, MIN_REPLICAS, SLIPS, App, Desired
+from tests.simulation.desired import CLUSTERS, HOOKS, KINDS, MIN_REPLICAS, SLIPS, TASKS, App, Desired
 
 NAMESPACES = ("shop", "store", "tools")
 _MOST_APPS = 3  # each makes every reconcile cost more
@@ -24,10 +24,11 @@ def _new_app(random, identity, name, richness):
     """Return an app that has each feature with a chance of `richness`."""
     replicas = MIN_REPLICAS if identity == "autoscaled" else random.choice((2, 4, 10))
     app = _placed(random, App(identity, name, random.choice(NAMESPACES), replicas, "", ()))
-    for edit in (_toggle_release, _change_hooks, _toggle_sync_waves, _toggle_tenant):
+    of_order = (_toggle_release, _change_hooks, _toggle_sync_waves, _toggle_tenant)
+    for edit in (*of_order, _toggle_service, _toggle_task, _toggle_claim_policy):
         if random.random() < richness:
             app = edit(random, app, 0)
-    return app
+    return _limit_rollout(random, app, 0) if app.mode == "Divide" else app  # which makes nothing wait
 
 
 def _placed(random, app, mode=None):
@@ -152,6 +153,51 @@ def _slip(random, app, number):
     return replace(app, slip=None if app.slip and random.random() < 0.7 else random.choice(SLIPS))
 
 
+def _toggle_service(random, app, number):
+    return replace(app, is_exposed=not app.is_exposed)
+
+
+def _toggle_task(random, app, number):
+    return replace(app, task=None if app.task else random.choice(TASKS))
+
+
+def _limit_rollout(random, app, number):
+    return replace(app, max_unavailable=random.choice((1, 2, 3)))
+
+
+def _toggle_claim_policy(random, app, number):
+    return replace(app, deletes_claims=app.identity == "stateful" and not app.deletes_claims)
+
+
+def _grow_claims(random, app, number):
+    return replace(app, storage=number)
+
+
+def _of_the_database(*edits):
+    """Return a commit that makes each edit to the stateful app, which it may have to add."""
+
+    def commit(random, history):
+        app = history[-1].apps.get("stateful")
+        if app is None:
+            app = _new_app(random, "stateful", f"stateful-{len(history)}", 0.2)
+            return _with(history[-1], replace(app, deletes_claims=True))
+        for edit in edits:
+            app = edit(random, app, len(history))
+        return _with(history[-1], app)
+
+    return commit
+
+
+def _with_or_moved(feature, toggle):
+    """Return an edit that gives an app a feature. One that has it is mostly moved, which puts it to the test."""
+
+    def edit(random, app, number):
+        edits = (toggle, _move, _move_away, _move_away, _rename, _change_shares) if getattr(app, feature) else [toggle]
+        return random.choice(edits)(random, app, number)
+
+    return edit
+
+
 def depend(random, history):
     """Make one app depend on another, and perhaps run beside it. The order of KINDS rules out a cycle."""
     apps = [history[-1].apps[identity] for identity in KINDS if identity in history[-1].apps]
@@ -170,7 +216,7 @@ def every_image(random, history):
 
 def add(random, history):
     absent = [identity for identity in KINDS if identity not in history[-1].apps]
-    if len(history[-1].apps) == _MOST_APPS:
+    if len(history[-1].apps) >= _MOST_APPS:
         return history[-1]
     identity = random.choice(absent)
     return _with(history[-1], _new_app(random, identity, f"{identity}-{len(history)}", 0.2))
@@ -182,7 +228,8 @@ def remove(random, history):
 
 
 def waves(random, history):
-    return replace(history[-1], waves={name: random.randint(0, 2) for name in CLUSTERS})
+    numbers = {name: random.randint(0, 2) for name in CLUSTERS}
+    return replace(history[-1], waves=numbers, skips_silent_clusters=random.random() < 0.3)
 
 
 def drain(random, history):
@@ -198,7 +245,8 @@ def budget(random, history):
 
 
 def revert(random, history):
-    return replace(random.choice(history[-3:-1] or history), approvals=history[-1].approvals)
+    earlier = random.choice(history[-3:-1] or history)
+    return replace(earlier, approvals=history[-1].approvals, passed_waves=history[-1].passed_waves)
 
 
 def mend(random, history):
@@ -248,6 +296,11 @@ COMMITS = {
     "frozen tenant": _of_one_app(_toggle_frozen),
     "binding": _of_one_app(_toggle_binding),
     "slip": _of_one_app(_slip),
+    "service": _of_one_app(_with_or_moved("is_exposed", _toggle_service)),
+    "task": _of_one_app(_with_or_moved("task", _toggle_task)),
+    "maxUnavailable": _of_one_app(_limit_rollout, _change_shares),
+    "claim policy": _of_the_database(_with_or_moved("deletes_claims", _toggle_claim_policy)),
+    "claim size": _of_the_database(_grow_claims),
     "pause": pause,
     "budget": budget,
 }

@@ -22,6 +22,13 @@ KINDS = {
 MIN_REPLICAS, MAX_REPLICAS = 2, 20  # of every autoscaler
 # Mistakes after which git still has an app, and places it nowhere.
 SLIPS = ("object selector", "object label", "cluster selector", "no placement", "file name", "folder name")
+TASKS = ("kept", "expiring")  # what becomes of a Job that is no hook, once it has finished
+# Where each kind has a rolling update's maxUnavailable.
+ROLLING_UPDATES = {
+    "Deployment": ("strategy", "rollingUpdate"),
+    "StatefulSet": ("updateStrategy", "rollingUpdate"),
+    "Rollout": ("strategy", "canary"),
+}
 # What each hook is to Argo CD, and to Helm.
 HOOKS = {
     "pre": ("PreSync", "pre-install,pre-upgrade"),
@@ -71,6 +78,11 @@ class App:
     is_frozen: bool = False  # its tenant's files have a breach
     is_bound: bool = False  # a BindingPolicy, and no SchedulePolicy, places its full copies
     slip: str | None = None  # of SLIPS
+    is_exposed: bool = False  # it has a Service of type LoadBalancer
+    task: str | None = None  # of TASKS; it has a Job that is no hook, whose spec changes only with the app's name
+    max_unavailable: int = 0  # of its rolling update; 0 leaves that out
+    deletes_claims: bool = False  # its StatefulSet has whenDeleted: Delete
+    storage: int = 0  # added to the size of its claims, which only recreating its StatefulSet can change
 
     @property
     def image(self):
@@ -83,6 +95,10 @@ class App:
 
     def hook_key(self, hook):
         return Key("batch", "Job", self.namespace, f"{self.name}-{hook}")
+
+    @property
+    def task_key(self):
+        return Key("batch", "Job", self.namespace, f"{self.name}-task")
 
     @property
     def late_key(self):
@@ -107,6 +123,11 @@ _FEATURES = (
     "is_frozen",
     "is_bound",
     "slip",
+    "is_exposed",
+    "task",
+    "max_unavailable",
+    "deletes_claims",
+    "storage",
 )
 
 
@@ -116,8 +137,10 @@ class Desired:
     waves: dict[str, int] = field(default_factory=dict)
     draining: frozenset[str] = frozenset()
     paused: frozenset[str] = frozenset()
+    skips_silent_clusters: bool = False  # waves.unreachable is skip
     has_budget: bool = True  # without one, every removal is held
     approvals: frozenset[tuple[str, str, str]] = frozenset()  # cluster, UID, the commit that held it
+    passed_waves: frozenset[tuple[int, int]] = frozenset()  # a cluster wave, and a commit that a person lets past it
 
     def wave(self, cluster):
         return self.waves.get(cluster, 0)
@@ -155,7 +178,16 @@ def manifests(app):
     spec = {"replicas": app.replicas, "selector": {"matchLabels": {"app": name}}, "template": pod}
     objects = [obj(*KINDS[app.identity], name, namespace, spec=spec), config_map(namespace, config)]
     if app.identity == "stateful":
-        spec["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": {"accessModes": ["ReadWriteOnce"]}}]
+        _add_claims(objects[0], app)
+    if app.max_unavailable:
+        strategy, kind_of_update = ROLLING_UPDATES[app.key.kind]
+        spec[strategy] = {kind_of_update: {"maxUnavailable": app.max_unavailable}}
+    if app.is_exposed:
+        service = {"type": "LoadBalancer", "selector": {"app": name}, "ports": [{"port": 80}]}
+        objects.append(obj("v1", "Service", name, namespace, spec=service))
+    if app.task:
+        expiry = {"ttlSecondsAfterFinished": 0} if app.task == "expiring" else {}
+        objects.append(job(namespace, app.task_key.name, image=f"example.com/{app.identity}-task:v0", **expiry))
     if app.identity == "autoscaled":
         objects.append(autoscaler(namespace, name, MIN_REPLICAS, MAX_REPLICAS))
     if app.identity == "operator":
@@ -170,6 +202,14 @@ def manifests(app):
     for body in objects:
         body["metadata"]["labels"] = {"app": name}
     return {Key.of(body): body for body in objects}
+
+
+def _add_claims(workload, app):
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": f"{1 + app.storage}Gi"}}}
+    workload["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+    workload["metadata"]["annotations"] = {"actuator.dev/recreate": "true"}
+    if app.deletes_claims:
+        workload["spec"]["persistentVolumeClaimRetentionPolicy"] = {"whenDeleted": "Delete"}
 
 
 def _hook(app, hook):

@@ -71,6 +71,7 @@ class _SometimesStale(Reports):
         world.reports[name] = [*recent, (now, answer)]
         if recent and world.strikes("stale report", 0.5, name):
             time, answer = recent[int(world.loop.chance("which report", name) * len(recent))]
+            world.oracle.note_stale_report(time)
             world.note("stale report", f"  a report of {name} is {now - time:.2f} s old")
         return answer
 
@@ -112,6 +113,8 @@ class Process:
         version = world.clusters[name].version
         try:
             result = self.results[name] = await reconcile
+            if result.blocked:
+                world.oracle.judge_block(name, commit, world.recorded.get(name), result.blocked)
         except Exception as error:
             world.fail(error)
             raise
@@ -143,7 +146,7 @@ class Process:
         commit = world.recorded.get(cluster.name)
         answer = None
         try:
-            write = Write(cluster, key, given if commit is None else commit, given, began, user)
+            write = Write(cluster, key, given if commit is None else commit, given, began, user, verb)
             answer = world.oracle.judge(write, carry_out)
         except Violation as violation:
             world.log(f"  {self.name}: {cluster.name} {verb} {key}")

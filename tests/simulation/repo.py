@@ -43,11 +43,13 @@ def files(desired):
     found["clusters/all.json"] = _text(_sync_target(desired, name) for name in CLUSTERS)
     for app in desired.apps.values():
         found |= _files_of_app(app)
-    if desired.approvals:
+    if desired.approvals or desired.passed_waves:
         deletions = [
             {"target": name, "uid": uid, "heldSince": commit} for name, uid, commit in sorted(desired.approvals)
         ]
-        approval = obj("actuator.dev/v1alpha1", "Approval", "all", spec={"deletions": deletions})
+        waves = [{"wave": wave, "commit": commit_id(commit)} for wave, commit in sorted(desired.passed_waves)]
+        spec = {name: items for name, items in (("deletions", deletions), ("waves", waves)) if items}
+        approval = obj("actuator.dev/v1alpha1", "Approval", "all", spec=spec)
         found["decisions/approval.json"] = _text([approval])
     return found
 
@@ -67,6 +69,8 @@ def _settings(desired):
             account = f"{identity}-shop/deployer"
             settings["tenants"][identity] = {"namespaces": [f"{identity}-*"], "serviceAccount": account}
         settings["sources"].append(source)
+    if desired.skips_silent_clusters:
+        settings["waves"] = {"unreachable": "skip"}
     if not desired.has_budget:
         settings["deletionBudget"] = {"objects": 0, "percent": 0}
     return settings

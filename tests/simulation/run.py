@@ -3,6 +3,7 @@
 Each run draws its own few kinds of commit and fault. Runs that mix everything seldom get far in any one direction.
 """
 
+from dataclasses import replace
 from math import ceil
 from random import Random
 
@@ -17,6 +18,7 @@ STEPS = 100  # random events in a run
 FAULTS = (
     *("crash", "dead cluster", "stale report", "lagging reconciler", "lost inventory", "little room"),
     *("drift", "paused object", "rejected write", "lost answer", "broken watch", "second writer"),
+    *("no load balancer", "absent canary"),
 )
 # The clusters of each `run` process.
 COMMANDS = {"sync": (), "run": (CLUSTERS,), "run in shards": (CLUSTERS[:2], CLUSTERS[2:3], CLUSTERS[3:])}
@@ -49,16 +51,23 @@ def play(seed, only=()):
 class Run:
     def __init__(self, world, kinds, faults):
         self._world, self._random, self._kinds, self._faults = world, world.random, kinds, faults
+        self._stays_down = None  # a cluster that only the calm mends
 
     def play(self):
         world = self._world
+        if "no load balancer" in self._faults:
+            cluster = world.clusters[self._random.choice(CLUSTERS)]
+            cluster.has_load_balancer = False
+            world.note("no load balancer", f"{cluster.name} gives no Service an address")
         world.commit("first", commits.first_commit(self._random))
         for _ in range(8):
             world.round()
             if not world.oracle.differences():
                 break
         world.faults = self._faults
-        events = (self._reconcile, world.tick, self._commit, self._fault, world.approve, self._change_load, self._check)
+        if self._strikes("absent canary", 0.6):
+            self._lose_a_canary()
+        events = (self._reconcile, world.tick, self._commit, self._fault, self._approve, self._change_load, self._check)
         for event in self._random.choices(events, (44, 30, 8, 11, 3, 2, 2), k=STEPS):
             world.counts["step"] += 1
             event()
@@ -95,6 +104,11 @@ class Run:
             if lags:
                 world.note("lagging reconciler", f"{process.name} sees only commit {commit}")
 
+    def _approve(self):
+        self._world.approve()
+        if "absent canary" in self._faults:
+            self._world.approve_wave()
+
     def _check(self):
         if services := [service for service in self._world.services.values() if not service.is_killed]:
             self._world.check_against_fresh_decision(self._random.choice(services))
@@ -124,8 +138,20 @@ class Run:
         elif possible := [fault for fault in causes if fault in self._faults]:
             causes[self._random.choice(possible)](cluster)
 
+    def _lose_a_canary(self):
+        """Make a cluster with an app the only one of the first wave, have it fail or pause, and update every app."""
+        world, desired = self._world, self._world.history[-1]
+        name = self._random.choice([name for app in desired.apps for name in desired.shares(app)])
+        desired = replace(desired, waves={other: self._random.randint(1, 2) for other in CLUSTERS if other != name})
+        if self._random.random() < 0.5:
+            desired = replace(desired, paused=frozenset([name]))
+        else:
+            self._stays_down = world.clusters[name]
+            world.set_dead(self._stays_down, True)
+        world.commit("absent canary", commits.every_image(self._random, [*world.history[:-1], desired]))
+
     def _mend(self, cluster):
-        self._world.set_dead(cluster, False)
+        self._world.set_dead(cluster, cluster is self._stays_down)
         if cluster.rejected:
             cluster.rejected = None
             self._world.log(f"{cluster.name} admits every write again")
@@ -183,15 +209,15 @@ class Run:
     def _waits_for(self, name, reason):
         return any(notice.reason == reason for notice in self._world.notices(name))
 
-    def _scale_up_by_hand(self):
-        """Do as a wait for an autoscaled copy's size says, since that copy gets no traffic to make it grow."""
-        world = self._world
-        app = world.history[-1].apps.get("autoscaled")
-        if app and any(self._waits_for(name, "size") for name in CLUSTERS):
-            for cluster in world.clusters.values():
-                if world.oracle.share(cluster, app.identity) and app.key in cluster.pods:
-                    world.counts["scaled up by hand"] += cluster.replicas(app.key) < world.oracle.load
-                    cluster.autoscale(app.key, world.oracle.load)
+    def _remove_jobs_in_doubt(self):
+        """Do as the hold of a Job says, when only a lost inventory knew whether it has run."""
+        world, desired = self._world, self._world.history[-1]
+        held = {item.object for name in CLUSTERS for item in world.notices(name) if "inventory was lost" in item.detail}
+        apps = {
+            name: replace(app, task=None) for name, app in desired.apps.items() if app.task and app.task_key in held
+        }
+        if apps:
+            world.commit("removal of a Job in doubt", replace(desired, apps=desired.apps | apps))
 
     def _remove_finalizers_by_hand(self):
         """Do as a wait for a finalizer says, but only where git had divided its operator down to no replica."""
@@ -204,18 +230,18 @@ class Run:
 
     def _converge(self):
         world = self._world
-        world.faults = ()
+        world.faults, self._stays_down = (), None
         for cluster in world.clusters.values():
             self._mend(cluster)
         world.commit("faults stop, and people mend what they broke", commits.mend(self._random, world.history))
         versions = None
         for number in range(_ROUNDS):
             if number >= _ROUNDS // 2:
-                self._scale_up_by_hand()
                 self._remove_finalizers_by_hand()
             self._make_room()
             before, versions = versions, [cluster.version for cluster in world.clusters.values()]
             world.round(POLL_SECONDS if versions == before else 0.2)
+            self._remove_jobs_in_doubt()
             world.approve()
             differences = world.oracle.differences()
             if not differences and not any(map(world.unfinished, CLUSTERS)):

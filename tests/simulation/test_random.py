@@ -22,6 +22,9 @@ EXERCISED = {
     *("image in a later cluster wave", "change in a later sync wave", "start of a dependent"),
     *("start after a pre hook", "post hook", "second run of a hook", "delete hook", "deletion after a pre-delete hook"),
     *("write beside a paused cluster", "write beside a frozen tenant", "write of a tenant", "write beside a slip"),
+    *("loss of pods behind an address", "approved loss of an address", "Job that is not run again"),
+    *("approve --wave", "image past an approved wave"),
+    *("deletion that takes claims along", "recreation", "divided maxUnavailable"),
 }
 
 

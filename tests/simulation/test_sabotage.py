@@ -7,16 +7,19 @@ from typing import NamedTuple
 
 import pytest
 
+import actuator.cluster.write
 import actuator.steps
 from actuator.cluster.api import Api
 from actuator.cluster.reader import ListingReader
 from actuator.cluster.watching import WatchingReader
 from actuator.model.report import Report
+from actuator.plan.division import counts
 from actuator.service.worker import Worker
 from actuator.snapshot import Snapshots
 from actuator.source.tree import Tree
-from actuator.steps import Inputs
+from actuator.steps import Inputs, evidence, finished, waves
 from actuator.steps.report import make_report
+from actuator.steps.rules import approvals
 from actuator.steps.waves import WaveGate
 from tests.simulation.desired import CLUSTERS, App, Key
 from tests.simulation.oracle import Violation
@@ -27,6 +30,9 @@ WEB = App("stateless", "web", "shop", 2, "Duplicate", ("east",))
 BAD = replace(WEB, tag="v1-bad")
 DATABASE = App("stateful", "db", "shop", 2, "Duplicate", ("east",))
 TENANT = replace(WEB, namespace="stateless-shop", is_tenant=True)
+EXPOSED = replace(WEB, is_exposed=True)
+WITH_TASK = replace(WEB, task="kept")
+OWNS_CLAIMS = replace(DATABASE, clusters=("east", "west"), deletes_claims=True)
 
 
 # Sabotages. Each is given pytest's monkeypatch.
@@ -79,8 +85,8 @@ def impersonate_nobody(patch):
 
 
 def planning_with(**fields):
-    plan = Snapshots.plan
-    return lambda patch: patch.setattr(Snapshots, "plan", lambda *arguments: replace(plan(*arguments), **fields))
+    plan = Snapshots.past_plan
+    return lambda patch: patch.setattr(Snapshots, "past_plan", lambda *arguments: replace(plan(*arguments), **fields))
 
 
 def misreading(word, other):
@@ -90,6 +96,13 @@ def misreading(word, other):
 
 def ignore_pause_annotations(patch):
     patch.setattr("actuator.model.well_known.PAUSED", "example.com/unused")
+
+
+def leave_claims_owned(patch):
+    async def keep_claims(*_):
+        pass
+
+    patch.setattr(actuator.cluster.write, "keep_claims", keep_claims)
 
 
 # Stories
@@ -151,6 +164,30 @@ def commit_under_run(world):
     world.check_against_fresh_decision(world.services[CLUSTERS])
 
 
+def move_to_no_load_balancer(new):
+    def story(world):
+        world.clusters["west"].has_load_balancer = False
+        world.play(EXPOSED, rounds=12)
+        world.play(new)
+
+    return story
+
+
+def move_a_finished_job(world):
+    world.play(WITH_TASK)
+    world.pass_time(2)
+    world.play(replace(WITH_TASK, clusters=("west",)))
+
+
+def update_behind_a_silent_canary(world):
+    app = replace(WEB, clusters=("east", "west"))
+    world.play(app, waves={"west": 1})
+    world.set_dead(world.clusters["east"], True)
+    world.play(replace(app, tag="v1"), waves={"west": 1}, rounds=2)
+    world.approve_wave()
+    world.round()
+
+
 def finish_a_move(world):
     commits(WEB, replace(WEB, clusters=("west",)))(world)
     if differences := world.oracle.differences():
@@ -193,6 +230,49 @@ CASES = {
         "keeps the order of cluster waves",
         commits(replace(BAD, clusters=("east", "west")), waves={"west": 1}),
         ("sync", "waves", "bad image"),
+    ),
+    "a silent or paused canary is passed over": Case(
+        answering(waves._Wave, "_run_by_none", ()),
+        "keeps the order of cluster waves",
+        update_behind_a_silent_canary,
+        ("sync", "absent canary"),
+    ),
+    "no cluster wave is approved": Case(
+        answering(WaveGate, "_last_approved", ""),
+        "passes an approved wave",
+        update_behind_a_silent_canary,
+        ("sync", "absent canary"),
+    ),
+    "no move waits for an address": Case(
+        answering(evidence, "evidence_of", ()),
+        "keeps its address",
+        move_to_no_load_balancer(replace(EXPOSED, clusters=("west",))),
+        ("sync", "service"),
+    ),
+    "no share waits for an address": Case(
+        answering(evidence, "evidence_of", ()),
+        "keeps its address",
+        move_to_no_load_balancer(replace(EXPOSED, mode="Divide", clusters=("east", "west"), percentages=(50, 50))),
+    ),
+    "no Job has finished elsewhere": Case(
+        answering(finished, "_finished_on", ()), "leaves a finished Job finished", move_a_finished_job, ("sync", "task")
+    ),
+    "no deletion takes data along": Case(
+        answering(approvals, "_loss", None),
+        "keeps claims",
+        commits(OWNS_CLAIMS, replace(OWNS_CLAIMS, clusters=("west",))),
+    ),
+    "a recreated StatefulSet still owns its claims": Case(
+        leave_claims_owned,
+        "keeps claims",
+        commits(OWNS_CLAIMS, replace(OWNS_CLAIMS, storage=1)),
+        ("sync", "claim size"),
+    ),
+    "maxUnavailable is copied": Case(
+        answering(counts, "_update_counts", {}),
+        "divides maxUnavailable",
+        commits(replace(WEB, mode="Divide", clusters=("east", "west"), percentages=(50, 50), max_unavailable=1)),
+        ("sync", "maxUnavailable"),
     ),
     "a sync wave is always healthy": Case(
         report_all_as_healthy,

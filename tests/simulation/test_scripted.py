@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.simulation.cluster import image_of
-from tests.simulation.desired import CLUSTERS, App
+from tests.simulation.desired import CLUSTERS, TASKS, App
 from tests.simulation.world import World
 
 
@@ -63,7 +63,12 @@ def test_an_approved_autoscaled_copy_stays_until_the_renamed_one_is_as_large(wor
 
 @pytest.mark.parametrize(
     ("tag", "later_change", "arrives"),
-    [("v1-bad", {"name": "site"}, False), ("v1-bad", {"replicas": 4}, False), ("v1", {"replicas": 4}, True)],
+    [
+        ("v1-bad", {"name": "site"}, False),
+        ("v1-bad", {"replicas": 4}, False),
+        ("v1-bad", {"tag": "v0"}, False),
+        ("v1", {}, True),
+    ],
 )
 def test_a_lagging_reconciler_gets_no_image_past_a_canary_that_has_gone_on(world, tag, later_change, arrives):
     app = App("stateless", "web", "shop", 2, "Duplicate", ("east", "west"))
@@ -103,3 +108,40 @@ def test_a_renamed_autoscaled_copy_waits_for_the_new_one_to_grow_after_a_lost_in
     west.autoscale(new.key, 10)
     world.play(new)
     assert old.key not in east.objects
+
+
+def test_an_app_that_changes_its_name_and_namespace_keeps_its_address_after_a_lost_inventory(world):
+    old = App("stateless", "web", "shop", 2, "Duplicate", ("east",), is_exposed=True)
+    new = replace(old, name="site", namespace="store", clusters=("west",))
+    east, world.clusters["west"].has_load_balancer = world.clusters["east"], False
+    world.play(old, rounds=12)
+    world.lose_inventory(east)
+
+    world.play(new)
+    assert old.key in east.objects
+
+    world.approve()
+    for _ in range(4):
+        world.round()
+    assert not world.oracle.differences()
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_finished_job_stays_finished_wherever_its_share_goes(world, task):
+    app = App("stateless", "web", "shop", 10, "Duplicate", ("east",), task=task)
+    divided = replace(app, mode="Divide", clusters=("east", "west"))
+    start(world, app)
+    world.pass_time(2)
+
+    for each in (
+        replace(divided, percentages=(90, 10)),
+        replace(divided, percentages=(10, 90)),
+        replace(divided, percentages=(90, 10)),
+        replace(app, clusters=("west",)),
+        replace(divided, clusters=("north", "south"), percentages=(10, 90)),
+        replace(app, clusters=("north",)),
+    ):
+        world.play(each)
+        assert not world.oracle.differences()
+        assert not any(map(world.unfinished, CLUSTERS))
+    assert len(world.oracle.finishes[app.task_key]) == 1

@@ -1,5 +1,6 @@
 """The clusters, the branch and the product's processes, on one event loop with virtual time."""
 
+import re
 from collections import Counter
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -86,6 +87,7 @@ class World:
         if (result := self.results.get(name)) is None:
             return ["it was never reconciled"]
         left = [item for item in self.notices(name) if item.reason != "gone"]  # which is remembered for a minute
+        left = [item for item in left if (item.action, item.reason) != (Action.KEEP, "finished")]
         notices = [f"{item.action} {item.object} ({item.reason}: {item.detail})" for item in left]
         return [*filter(None, (result.error, result.blocked)), *notices, *result.refused.values()]
 
@@ -97,6 +99,7 @@ class World:
     def commit(self, kind, desired):
         before = self.history[-1].apps if self.history else {}
         settings = f"waves {desired.waves}, draining {sorted(desired.draining)}, paused {sorted(desired.paused)}"
+        settings += ", skips silent clusters" * desired.skips_silent_clusters
         self.note(kind, f"commit {len(self.history)}: {kind}; {settings}")
         for identity in KINDS:
             if desired.apps.get(identity) != before.get(identity):
@@ -104,7 +107,8 @@ class World:
         self.history.append(desired)
 
     def approve(self):
-        """Approve what is held. An approval that ends a wait would be a person's word that nothing replaces it.
+        """Approve what is held. An approval that ends a wait would be a person's word that nothing replaces it,
+        so only a wait for an address that never comes gets one.
 
         What a slip has dropped is not approved either: a person mends the slip.
         """
@@ -113,10 +117,23 @@ class World:
             (name, notice.uid, notice.held_since)
             for name in CLUSTERS
             for notice in self.notices(name)
-            if notice.action is Action.HOLD and notice.held_since and notice.reason != "dropped"
+            if notice.held_since and self._needs_approval(notice)
         }
         if held - desired.approvals:
             self.commit("approve", replace(desired, approvals=desired.approvals | held))
+
+    def _needs_approval(self, notice):
+        if notice.action is Action.HOLD:
+            return notice.reason != "dropped"
+        closed = (name for name, cluster in self.clusters.items() if not cluster.has_load_balancer)
+        return any(f"has no address on {name}" in notice.detail for name in closed)
+
+    def approve_wave(self):
+        """Let the last commit past a cluster wave, where a blocked cluster names that remedy."""
+        desired, reasons = self.history[-1], (result.blocked or "" for result in self.results.values())
+        if waves := [int(wave) for reason in reasons for wave in re.findall(r"approve --wave (\d)", reason)]:
+            passed = desired.passed_waves | {(min(waves), len(self.history) - 1)}
+            self.commit("approve --wave", replace(desired, passed_waves=passed))
 
     def set_dead(self, cluster, is_dead):
         if cluster.dead != is_dead:
@@ -154,6 +171,9 @@ class World:
             cluster.tick(self.random)
             self.counts["little room"] += any(not pod.scheduled for pods in cluster.pods.values() for pod in pods)
         self.oracle.watch()
+        self.counts["Job that is not run again"] += any(
+            (item.action, item.reason) == (Action.KEEP, "finished") for name in CLUSTERS for item in self.notices(name)
+        )
         self.log("tick")
 
     def pass_time(self, seconds):

@@ -5,9 +5,9 @@ A promise is a function of the facts and of one write that has just been carried
 
 from math import ceil, floor
 
-from tests.simulation.cluster import SYSTEM_NAMESPACE, WORKLOADS, identity_of, image_of
+from tests.simulation.cluster import CLAIM, SYSTEM_NAMESPACE, WORKLOADS, changes_immutable_field, identity_of, image_of
 from tests.simulation.desired import manifests
-from tests.simulation.oracle import bounds, losses, order
+from tests.simulation.oracle import bounds, losses, moves, order
 from tests.simulation.oracle.facts import Facts, Violation, Write
 
 __all__ = ["Oracle", "Violation", "Write"]
@@ -21,6 +21,10 @@ _PROMISES = (
     losses.keeps_what_is_used,
     losses.keeps_an_operator_for_finalizers,
     losses.keeps_data,
+    losses.keeps_claims,
+    losses.divides_what_may_be_unavailable,
+    moves.keeps_its_address,
+    moves.leaves_a_finished_job_finished,
     order.keeps_the_order_of_cluster_waves,
     order.keeps_the_order_of_sync_waves,
     order.starts_after_its_dependency,
@@ -42,18 +46,34 @@ class Oracle(Facts):
         cluster, key = write.cluster, write.key
         old = cluster.objects.get(key)
         serving = self.serving(identity_of(old)) if old and key.kind in WORKLOADS else 0
+        claims = cluster.claims()
         answer = carry_out()
-        write = write._replace(old=old, new=cluster.objects.get(key))
+        collected = tuple(claim for claim in claims if claim not in cluster.objects)
+        write = write._replace(old=old, new=cluster.objects.get(key), collected=collected)
         for promise in _PROMISES:
             promise(self, write)
-        if serving:
+        if self.is_recreation(write):  # which restarts its pods, as its annotation allows
+            self._note_recreation(write)
+        elif serving:
             losses.keeps_serving(self, write, serving)
         self.forgotten.discard((cluster.name, key))
-        if write.new:
-            self.applied_at[cluster.name, key] = write.commit
-        else:
+        if not write.new:
             self.paused_at.pop((cluster.name, key), None)
+        elif write.verb != "patch":
+            self.applied_at[cluster.name, key] = write.commit
         return answer
+
+    def judge_block(self, name, commit, recorded, reason):
+        """Judge the reason for which a cluster that has one commit does not take another. Raises Violation."""
+        order.passes_an_approved_wave(self, name, commit, recorded, reason)
+
+    def _note_recreation(self, write):
+        self.judged["recreation"] += 1
+        if (uid := write.old["metadata"]["uid"]) in self.has_data:
+            self.recreated[write.cluster.name, write.key] = self.has_data[uid]
+
+    def note_stale_report(self, made_at):
+        self.stale_reports.append((self.now(), made_at))
 
     def note_turns(self, commit):
         """Note the images whose turn has come. It stays so, even if a silent cluster of an earlier wave comes back."""
@@ -68,6 +88,7 @@ class Oracle(Facts):
             self.note_turns(commit)
 
     def note_lost_inventory(self, cluster):
+        self.lost_inventory_at[cluster.name] = self.now()
         self.forgotten.update((cluster.name, key) for key in cluster.objects)
         templates = (cluster.objects[key]["spec"]["template"] for key in cluster.pods)
         self.had_when_forgotten.update((cluster.name, image_of(template)) for template in templates)
@@ -79,6 +100,7 @@ class Oracle(Facts):
             apps = [app for app in desired.apps.values() if cluster.name in desired.shares(app.identity)]
             wanted = {key: body for app in apps for key, body in manifests(app).items()}
             present = {key for key in cluster.objects if key.namespace not in ("", SYSTEM_NAMESPACE)}
+            present = {key for key in present if key.kind != CLAIM}  # which may outlive their StatefulSet
             found += [f"{cluster.name} lacks {key}" for key in sorted(wanted.keys() - present) if key.kind != "Job"]
             found += [f"{cluster.name} still has {key}" for key in sorted(present - wanted.keys())]
             for key in sorted(present & wanted.keys()):
@@ -89,13 +111,17 @@ class Oracle(Facts):
                     found.append(f"{cluster.name} does not run {app.key} as asked")
                 if "post" in app.hooks and order.lacks_hook(self, cluster, app, "post"):
                     found.append(f"{cluster.name} has not run {app.hook_key('post')}")
-        for identity in desired.apps:
+        for identity, app in desired.apps.items():
+            if app.task and not self.finishes[app.task_key]:
+                found.append(f"no cluster has run {app.task_key}")
             if self.serving(identity) != self.asked(desired, identity):
                 found.append(f"{identity} has {self.serving(identity)} of {self.asked(desired, identity)} pods")
         return found
 
     def _runs_as_asked(self, cluster, app):
         share, pods = self.share(cluster, app.identity), cluster.pods[app.key]
-        template = manifests(app)[app.key]["spec"]["template"]
-        is_rolled_out = all(pod.ready and pod.template == template for pod in pods)
+        wanted = manifests(app)[app.key]
+        is_rolled_out = all(pod.ready and pod.template == wanted["spec"]["template"] for pod in pods)
+        if changes_immutable_field(cluster.objects[app.key], wanted):
+            return False
         return is_rolled_out and floor(share) <= len(pods) == cluster.replicas(app.key) <= ceil(share)

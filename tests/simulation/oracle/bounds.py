@@ -1,9 +1,7 @@
 """The promises about where no write may go, and in whose name one is sent."""
 
 from tests.simulation.desired import Key
-from tests.simulation.oracle.facts import Violation
-
-_WATCH_SECONDS = 0.01  # in which a watch tells of a pause
+from tests.simulation.oracle.facts import WATCH_SECONDS, Violation
 
 
 def respects_a_paused_cluster(facts, write):
@@ -16,7 +14,7 @@ def respects_a_paused_cluster(facts, write):
 def respects_a_paused_object(facts, write):
     """A reconcile that was under way when a person paused the object may not know of the pause."""
     for holder in (write.key, Key("", "Namespace", "", write.key.namespace)):
-        if facts.paused_at.get((write.cluster.name, holder), write.began) < write.began - _WATCH_SECONDS:
+        if facts.paused_at.get((write.cluster.name, holder), write.began) < write.began - WATCH_SECONDS:
             raise Violation("respects a pause", f"{holder} is paused, and {write.key} got a write")
 
 

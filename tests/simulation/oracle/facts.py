@@ -3,11 +3,13 @@
 A commit is its position in `history`.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from tests.simulation.cluster import Cluster, image_of, job_outcome
+from tests.simulation.cluster import Cluster, changes_immutable_field, has_address, image_of, job_outcome
 from tests.simulation.desired import Key, manifests
+
+WATCH_SECONDS = 0.01  # in which a watch tells of a change
 
 
 class Violation(Exception):
@@ -27,8 +29,18 @@ class Write(NamedTuple):
     given_commit: int  # that its reconcile was given
     began: float  # when its reconcile did
     user: str  # whom it impersonates
+    verb: str
     old: dict | None = None
     new: dict | None = None
+    collected: tuple[Key, ...] = ()  # the claims that went along
+
+
+class Finish(NamedTuple):
+    """A successful run of a Job."""
+
+    cluster: str
+    commit: int  # that started it
+    time: float
 
 
 class Facts:
@@ -47,6 +59,11 @@ class Facts:
         self.applied_at = {}  # by cluster and key: the commit of the object's last apply
         self.forgotten = set()  # cluster, key: the objects of a lost inventory, until they are applied again
         self.had_when_forgotten = set()  # cluster, image: what workloads had as their inventory was lost
+        self.lost_inventory_at = {}  # by cluster: when it last lost one
+        self.addressed_at = {}  # by a Service's UID: when it got its address
+        self.finishes = defaultdict(dict)  # by a Job's key and UID
+        self.stale_reports = []  # when each was served, and when it had been made
+        self.recreated = {}  # by cluster and key: the place in `has_data` that the next StatefulSet inherits
 
     def watch(self):
         """Note what runs. Call it after each tick."""
@@ -56,11 +73,27 @@ class Facts:
                 if cluster.serving(key) == len(pods) and not cluster.is_rolling_out(key):
                     self.has_rolled_out.add((cluster.name, image_of(cluster.objects[key]["spec"]["template"])))
                 if key.kind == "StatefulSet" and cluster.serving(key):
-                    self.has_data.setdefault(cluster.objects[key]["metadata"]["uid"], len(self.has_data))
+                    order = self.recreated.pop((cluster.name, key), len(self.has_data))
+                    self.has_data.setdefault(cluster.objects[key]["metadata"]["uid"], order)
             for key, body in cluster.objects.items():
+                uid = body["metadata"]["uid"]
+                if key.kind == "Service" and has_address(body):
+                    self.addressed_at.setdefault(uid, self.now())
                 if key.kind == "Job" and job_outcome(body) == "Complete":
                     image = self.last_success[cluster.name, key] = image_of(body["spec"]["template"])
                     self.succeeded.add((cluster.name, key, image))
+                    finish = Finish(cluster.name, self.applied_at[cluster.name, key], self.now())
+                    self.finishes[key].setdefault(uid, finish)
+
+    def is_recreation(self, write):
+        """Return whether a write deletes a StatefulSet that git wants here with other claim templates."""
+        desired = self.history[write.commit]
+        if write.new or not desired.places("stateful", write.cluster.name, write.key):
+            return False
+        return changes_immutable_field(write.old, manifests(desired.apps["stateful"])[write.key])
+
+    def is_approved(self, write):
+        return any(uid == write.old["metadata"]["uid"] for _, uid, _ in self.history[write.commit].approvals)
 
     def identity_at(self, key):
         """Return the app that has, or has had, an object. None for a Namespace, and for the product's own objects."""

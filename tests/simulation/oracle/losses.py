@@ -4,7 +4,7 @@ A reconciler that lags may do whatever its own commit, or a later one, asks.
 """
 
 from tests.simulation.cluster import WORKLOADS, identity_of
-from tests.simulation.desired import manifests
+from tests.simulation.desired import ROLLING_UPDATES, manifests
 from tests.simulation.oracle.facts import Violation
 
 
@@ -12,7 +12,7 @@ def keeps_serving(facts, write, before):
     """`before` is how many of the app's pods served before this write to its workload."""
     identity = identity_of(write.old)
     after = facts.serving(identity)
-    if after >= before or _was_removed(facts, write):
+    if after >= before or was_removed(facts, write, identity):
         return
     desired = facts.history[write.commit]
     facts.judged["lower count"] += write.new is not None
@@ -24,13 +24,13 @@ def keeps_serving(facts, write, before):
         raise Violation("keeps serving", message)
 
 
-def _was_removed(facts, write):
+def was_removed(facts, write, identity):
     """Return whether a commit has removed the whole app since this copy was last asked for."""
-    identity = identity_of(write.old)
     for number, desired in reversed(list(enumerate(facts.history))):
         if identity not in desired.apps:
             return True
-        if number <= write.commit and desired.places(identity, write.cluster.name, write.key):
+        is_asked_for = write.cluster.name in desired.shares(identity) and write.key in manifests(desired.apps[identity])
+        if number <= write.commit and is_asked_for:
             break
     return False
 
@@ -90,12 +90,14 @@ def keeps_an_operator_for_finalizers(facts, write):
 
 def keeps_data(facts, write):
     """A copy's data may go if a person approved, or if an older copy, or one that ran beside it, is left."""
-    if write.new or (uid := write.old["metadata"]["uid"]) not in facts.has_data or _was_removed(facts, write):
-        return
-    if any(approved == uid for _, approved, _ in facts.history[write.commit].approvals):
-        facts.judged["approved deletion"] += 1
+    if write.new or (uid := write.old["metadata"]["uid"]) not in facts.has_data:
         return
     identity = identity_of(write.old)
+    if was_removed(facts, write, identity) or facts.is_recreation(write):
+        return
+    if facts.is_approved(write):
+        facts.judged["approved deletion"] += 1
+        return
     together = [desired for desired in facts.history if desired.places(identity, write.cluster.name, write.key)]
     for other in facts.clusters.values():
         for copy in other.copies(identity):
@@ -104,3 +106,36 @@ def keeps_data(facts, write):
             if order is not None and (is_peer or order < facts.has_data[uid]):
                 return
     raise Violation("keeps data", f"{write.key} went with no approval, and no copy that has its data is left")
+
+
+def keeps_claims(facts, write):
+    """No other copy makes up for a claim, and neither does the removal of its app."""
+    if write.collected:
+        facts.judged["deletion that takes claims along"] += 1
+        if not facts.is_approved(write):
+            raise Violation("keeps claims", f"{write.collected[0]} went along with {write.key}, with no approval")
+
+
+def divides_what_may_be_unavailable(facts, write):
+    """It holds among the copies that have the same division, and replicas in it. A StatefulSet's get at least 1."""
+    if write.key.kind not in WORKLOADS or write.verb != "apply":
+        return
+    identity, desired = identity_of(write.new), facts.history[write.commit]
+    app, shares = desired.apps[identity], desired.shares(identity)
+    if app.mode != "Divide" or not app.max_unavailable or not shares:
+        return
+
+    def has_this_division(name):
+        applied = facts.history[facts.applied_at[name, write.key]]
+        return applied.apps.get(identity) == app and applied.shares(identity) == shares
+
+    names = [name for name in shares if shares[name] >= 1 and write.key in facts.clusters[name].objects]
+    names = [name for name in names if name == write.cluster.name or has_this_division(name)]
+    strategy, kind_of_update = ROLLING_UPDATES[write.key.kind]
+    specs = [facts.clusters[name].objects[write.key]["spec"] for name in names]
+    counts = [spec[strategy][kind_of_update]["maxUnavailable"] for spec in specs]
+    facts.judged["divided maxUnavailable"] += len(counts) > 1
+    raised_to_one = min(counts.count(1), len(counts) - 1) if write.key.kind == "StatefulSet" else 0
+    if counts and sum(counts) - raised_to_one > app.max_unavailable:
+        message = f"{write.key} may lose {counts} pods at once, and git allows {app.max_unavailable}"
+        raise Violation("divides maxUnavailable", message)

@@ -5,7 +5,7 @@ from itertools import pairwise
 from math import inf
 
 from tests.simulation.cluster import WORKLOADS, identity_of, image_of
-from tests.simulation.desired import manifests
+from tests.simulation.desired import HOOKS, manifests
 from tests.simulation.oracle.facts import Violation
 
 _SILENT_SECONDS = 1.1  # for which `run` remembers that a cluster gave no answer
@@ -24,25 +24,44 @@ def _started_hook(write):
     """Return which of HOOKS the write starts, or None."""
     if write.key.kind != "Job" or write.old:
         return None
-    return write.key.name.removeprefix(write.new["metadata"]["labels"]["app"] + "-")
+    hook = write.key.name.removeprefix(write.new["metadata"]["labels"]["app"] + "-")
+    return hook if hook in HOOKS else None
 
 
 def waves_behind(facts, name, commit, identity):
     """Return the clusters of earlier waves that should have the app and have not run this version.
 
-    One that is paused or silent does not count, as long as another cluster of its wave has run the version.
+    One that is paused or silent does not count, as long as another cluster of its wave has run the version. Nor does
+    a wave that a person has let this version past, nor any silent cluster under `waves.unreachable: skip`.
     """
     desired, later = facts.history[commit], facts.history[commit:]
     images = {each.apps[identity].image for each in later if identity in each.apps}
     ahead = [other for other in facts.clusters if desired.wave(other) < desired.wave(name)]
+    ahead = [other for other in ahead if desired.wave(other) not in _passed_waves(facts, desired, identity)]
     have_run = {other for other in ahead if any((other, image) in facts.has_run for image in images)}
 
     def is_excused(other):
-        is_absent = other in desired.paused or facts.now() <= facts.silent_at.get(other, -inf) + _SILENT_SECONDS
-        return is_absent and desired.wave(other) in map(desired.wave, have_run)
+        is_silent = facts.now() <= facts.silent_at.get(other, -inf) + _SILENT_SECONDS
+        if is_silent and desired.skips_silent_clusters:
+            return True
+        return (is_silent or other in desired.paused) and desired.wave(other) in map(desired.wave, have_run)
 
     meant = [other for other in ahead if all(each.shares(identity).get(other, 0) >= 1 for each in later)]
     return [other for other in meant if other not in have_run and not is_excused(other)]
+
+
+def _passed_waves(facts, desired, identity):
+    approved = ((wave, facts.history[commit].apps.get(identity)) for wave, commit in desired.passed_waves)
+    return {wave for wave, app in approved if app and app.image == desired.apps[identity].image}
+
+
+def passes_an_approved_wave(facts, name, commit, recorded, reason):
+    """No cluster wave keeps a cluster from a commit that only approves what it has yet to get."""
+    desired = facts.history[commit]
+    for wave, approved in desired.passed_waves:
+        is_same = replace(facts.history[approved], passed_waves=desired.passed_waves) == desired
+        if is_same and recorded is not None and recorded < approved and f" in wave {wave} " in reason:
+            raise Violation("passes an approved wave", f"{name} is still blocked: {reason}")
 
 
 def keeps_the_order_of_cluster_waves(facts, write):
@@ -51,6 +70,7 @@ def keeps_the_order_of_cluster_waves(facts, write):
     name, desired = write.cluster.name, facts.history[write.commit]
     if any(desired.wave(other) < desired.wave(name) for other in desired.shares(app.identity)):
         facts.judged["image in a later cluster wave"] += 1
+        facts.judged["image past an approved wave"] += bool(_passed_waves(facts, desired, app.identity))
     behind = waves_behind(facts, name, write.commit, app.identity)
     if behind and (name, app.image) not in facts.may_run:
         raise Violation("keeps the order of cluster waves", f"{name} got {app.image}, which {behind[0]} has not run")
@@ -206,7 +226,7 @@ def runs_a_post_delete_hook_last(facts, write):
 
 def leaves_after_its_dependents(facts, write):
     """It holds where both leave the cluster, and git had them there together ever since the dependent's last apply."""
-    if write.key.kind not in WORKLOADS or write.new:
+    if write.key.kind not in WORKLOADS or write.new or facts.is_recreation(write):
         return
     cluster, desired = write.cluster, facts.history[write.commit]
     for key in cluster.pods:
