@@ -99,7 +99,7 @@ class BuiltinSchemas:
     def __init__(self, minor: int, definitions: Mapping[str, Body]) -> None:
         self.minor = minor
         self._definitions = definitions
-        self._schemas: dict[str, Schema] = {}
+        self._schemas: dict[tuple[str, bool], Schema] = {}
         self._names: dict[tuple[str, str], str] = {}
         self.api_versions: dict[GroupKind, list[str]] = defaultdict(list)
         for name, definition in definitions.items():
@@ -121,20 +121,22 @@ class BuiltinSchemas:
         """Return the schema of every object's metadata."""
         return self._named(_OBJECT_META)
 
-    def _named(self, name: str) -> Schema:
+    def _named(self, name: str, is_opaque: bool = False) -> Schema:
+        """Return a definition's schema. In an opaque part of an object, unknown fields and repeated items pass."""
         type_name = name.rpartition(".")[2]
-        if type_name == "JSONSchemaPropsOrArray":  # a CRD may not use the array
-            return self._named(_JSON_SCHEMA)
-        if name not in self._schemas:
+        if type_name == "JSONSchemaPropsOrArray":
+            # The `items` of a CRD's schema, which may not use the array. A server-side apply does not look inside.
+            return self._named(_JSON_SCHEMA, is_opaque=True)
+        if (name, is_opaque) not in self._schemas:
             definition = self._definitions[name]
-            schema = self._schemas[name] = self._special(type_name) or self._convert(definition)
+            schema = self._schemas[name, is_opaque] = self._special(type_name) or self._convert(definition, is_opaque)
             # Only now, since a definition may refer to itself.
             for key, field in definition.get("properties", {}).items():
-                schema.properties[key] = self._field(f"{type_name}.{key}", field)
-            schema.closed = bool(schema.properties)
+                schema.properties[key] = self._field(f"{type_name}.{key}", field, is_opaque)
+            schema.closed = bool(schema.properties) and not is_opaque
             required = definition.get("required", ())
             schema.required = tuple(key for key in required if f"{type_name}.{key}" not in _OPTIONAL)
-        return self._schemas[name]
+        return self._schemas[name, is_opaque]
 
     @staticmethod
     def _special(type_name: str) -> Schema | None:
@@ -144,8 +146,8 @@ class BuiltinSchemas:
             return Schema(INT_OR_STRING)
         return Schema() if type_name == "RawExtension" else None
 
-    def _field(self, name: str, openapi: Body) -> Schema:
-        schema = self._convert(openapi)
+    def _field(self, name: str, openapi: Body, is_opaque: bool) -> Schema:
+        schema = self._convert(openapi, is_opaque)
         if name in ENUMS and "$ref" not in openapi:
             text = schema.items or schema
             text.enum = {value: value for value in ("", *ENUMS[name].split())}  # Go reads "" as not set
@@ -154,15 +156,16 @@ class BuiltinSchemas:
             schema.default = _DEFAULTS[name]
         return schema
 
-    def _convert(self, openapi: Body) -> Schema:
+    def _convert(self, openapi: Body, is_opaque: bool) -> Schema:
         if "$ref" in openapi:
-            return self._named(openapi["$ref"].rpartition("/")[2])
+            return self._named(openapi["$ref"].rpartition("/")[2], is_opaque)
         declared = openapi.get("type", [])
         type_name = declared if isinstance(declared, str) else next(iter(declared), "")  # the second is "null"
-        schema = Schema(TYPES.get(type_name, ()), format=openapi.get("format", ""), list_keys=list_keys(openapi))
+        schema = Schema(TYPES.get(type_name, ()), format=openapi.get("format", ""))
+        schema.list_keys = None if is_opaque else list_keys(openapi)
         schema.has_limits = bool(schema.format)
         if "items" in openapi:
-            schema.items = self._convert(openapi["items"])
+            schema.items = self._convert(openapi["items"], is_opaque)
         if "additionalProperties" in openapi:
-            schema.values = self._convert(openapi["additionalProperties"])
+            schema.values = self._convert(openapi["additionalProperties"], is_opaque)
         return schema
