@@ -2,7 +2,7 @@
 
 FILE_BYTES = 64 * 2**20
 NESTING = 100
-ALIAS_CHARACTERS = 8_000_000  # that the aliases of one file may expand to
+ALIAS_CHARACTERS = 8_000_000  # that the aliases of one file, or of a chart's values or output, may expand to
 BUILD_ALIAS_CHARACTERS = 1_000_000  # the same for all the inputs of one build, since kustomize copies every value
 VALUE_CHARACTERS = 16  # the least that a value counts as
 VARIABLE_CHARACTERS = 8_000_000  # that variables may add to one file

@@ -4,6 +4,7 @@ Helm is given a copy of just these files. Archives are unpacked here, nested one
 reads has been seen and counted.
 """
 
+import codecs
 import hashlib
 import io
 import json
@@ -15,20 +16,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from actuator.model.errors import InvalidRepo, InvalidValue
+from actuator.model.errors import InvalidRepo, InvalidValue, Position
 from actuator.model.helm import ChartChoice, ChartRef, merge_values
-from actuator.model.objects import Body, dig, dig_maps
+from actuator.model.objects import Body, dig_maps
 from actuator.source import limits
 from actuator.source.charts.lock import LOCK_FILE, Lock, dependency_ref, public_url, read_lock, read_pinned
 from actuator.source.tree import Forbidden, Tree, Type, Unreadable
+from actuator.source.yaml.aliases import AliasBudget
 from actuator.source.yaml.dump import dump
-from actuator.source.yaml.parse import decode, parse
 from actuator.source.yaml.placeholders import read_data
+from actuator.source.yaml.values import ValuesParser
 
 CHART_FILE = "Chart.yaml"
 Files = dict[str, bytes]  # by their paths in the chart
 
 _SUBCHART_ARCHIVE = re.compile(r"(charts/[^/]+/)*charts/[^/]+\.tgz")
+_READ_AS_YAML = re.compile(r"(charts/[^/]+/)*(values\.yaml|(Chart|requirements)\.(yaml|lock))")
 _DEEPEST = 40  # folders, or archives inside archives
 _LONGEST_NAME = 240  # bytes; file systems take 255
 
@@ -36,15 +39,9 @@ _LONGEST_NAME = 240  # bytes; file systems take 255
 def parse_values(content: bytes) -> Body | None:
     """Return the values in a file as Helm reads them, or None unless it holds YAML maps."""
     try:
-        documents = parse(decode(content, "", {}), "", last_key_wins=True)
-    except InvalidRepo:
+        return ValuesParser()(content, "")
+    except InvalidValue:
         return None
-    values: Body = {}
-    for value, _ in documents:
-        if not isinstance(value, dict):
-            return None
-        values = merge_values(values, value)
-    return values
 
 
 @dataclass
@@ -54,14 +51,15 @@ class Chart:
     choice: ChartChoice
     files: Files = field(default_factory=dict)  # of a folder
     archive: bytes = b""  # of a vendored chart, which has no `files`
-    values_files: list[bytes] = field(default_factory=list)  # of a folder, since they may lie outside it
+    # Of a folder, since they may lie outside it: the path of each in the repo, and its content.
+    values_files: list[tuple[str, bytes]] = field(default_factory=list)
     inputs: set[str] = field(default_factory=set)  # the repo's files that it was read from
     remote: list[ChartRef] = field(default_factory=list)  # it, or its dependencies
 
     @cached_property
     def digest(self) -> str:
         """A hash of everything in it."""
-        contents = (self.archive, *self.values_files, *self.files.values())
+        contents = (self.archive, *(content for _, content in self.values_files), *self.files.values())
         hashes = [hashlib.sha256(content).hexdigest() for content in contents]
         parts = [hashes, list(self.files), self.choice.values_files, self.choice.ignore_missing_values_files]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
@@ -74,23 +72,22 @@ class Chart:
             raise InvalidValue(f"its archive has no {CHART_FILE}", "run actuator vendor again")
         if not files.keys().isdisjoint(_folders_of(files)):
             raise InvalidValue("it has a file and a folder of the same name", "use another version of the chart")
-        contents = list(self._values_files_in(files)) if self.archive else self.values_files
-        if contents:
+        if values_files := list(self._values_files_in(files)) if self.archive else self.values_files:
             merged: Body = {}
-            for content in contents:
-                if (values := parse_values(content)) is None:
-                    raise InvalidValue("one of its valuesFiles is no YAML map", "correct the file")
-                merged = merge_values(merged, values)
+            parse = ValuesParser()
+            for name, content in values_files:
+                merged = merge_values(merged, parse(content, name))
             files["values.yaml"] = dump(merged).encode()
+        _limit_aliases(files)
         return files
 
-    def _values_files_in(self, files: Files) -> Iterator[bytes]:
+    def _values_files_in(self, files: Files) -> Iterator[tuple[str, bytes]]:
         ref = self.choice.ref
         top = ref.chart if ref and ref.kind == "git" else "."  # in git, their paths start at the top of that repo
         for name in self.choice.values_files:
             path = posixpath.relpath(f"/{name}", f"/{top}")
             if path in files:
-                yield files[path]
+                yield name, files[path]
             elif path.startswith("../") or not self.choice.ignore_missing_values_files:
                 raise InvalidValue(
                     f"the chart has no values file {name}", "correct it, or put its values in the release"
@@ -197,7 +194,7 @@ class ChartReader:
                     continue
                 problem = f"its values file {name}: {error.problem}"
                 raise InvalidValue(problem, f"{error.remedy}; its path starts where the chart's does") from None
-            chart.values_files.append(read_data(self._tree, path))
+            chart.values_files.append((self._tree.shown(path), read_data(self._tree, path)))
             chart.inputs.add(self._tree.shown(path))
 
 
@@ -205,11 +202,27 @@ def _subchart_names(files: Files, prefix: str) -> set[str]:
     """Return the names of the charts in a chart's own charts/."""
     names = set()
     for path, content in files.items():
-        if re.fullmatch(rf"{re.escape(prefix)}charts/[^/]+/Chart\.yaml", path):
-            names.add(str(dig(parse_values(content), "name")))
-        elif re.fullmatch(rf"{re.escape(prefix)}charts/[^/]+\.tgz", path):
-            names.add(str(dig(parse_values(_unpack(content, _Budget()).get(CHART_FILE, b"")), "name")))
+        # Helm passes over the names that start with an underscore or a dot.
+        if re.fullmatch(rf"{re.escape(prefix)}charts/[^/_.][^/]*/Chart\.yaml", path):
+            names.add(str(ValuesParser()(content, path).get("name")))
+        elif re.fullmatch(rf"{re.escape(prefix)}charts/[^/_.][^/]*\.tgz", path):
+            metadata = _unpack(content, _Budget()).get(CHART_FILE, b"")
+            names.add(str(ValuesParser()(metadata, f"{path}/{CHART_FILE}").get("name")))
     return names
+
+
+def _limit_aliases(files: Files) -> None:
+    """Raise InvalidValue if the files that helm reads as YAML expand too far. Helm ignores an alias's size."""
+    aliases = AliasBudget(limits.ALIAS_CHARACTERS)
+    for path, content in files.items():
+        if _READ_AS_YAML.fullmatch(path):
+            is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+            try:
+                aliases.spend(text, Position(path))
+            except InvalidRepo as error:
+                ValuesParser()(content, path)  # which raises with the line, if the fault lies in this file alone
+                raise InvalidValue(f"{path}: {error.errors[0].problem}", error.errors[0].remedy) from None
 
 
 class _Budget:

@@ -1,4 +1,4 @@
-"""Measures what YAML aliases expand to, before a text is handed to a program that has no limit of its own."""
+"""Limits what YAML aliases expand to, in the texts that are parsed here or handed to a program that has no limit."""
 
 import math
 import re
@@ -8,28 +8,39 @@ import yaml
 from actuator.model.errors import InvalidRepo, Position
 from actuator.source import limits
 
+TOO_MANY_ALIASES = "its aliases expand past the limit", "use fewer aliases of aliases"
+
 _ANCHOR = re.compile(r"&([\w-]+)", re.ASCII)
 _ALIAS = re.compile(r"\*([\w-]+)", re.ASCII)
 
 
 class AliasBudget:
-    """What the aliases in all the inputs of one build may still expand to."""
+    """What the aliases in some texts that belong together, such as the inputs of one build, may still expand to."""
 
-    def __init__(self) -> None:
-        self._left: float = limits.BUILD_ALIAS_CHARACTERS
+    def __init__(self, characters: int = limits.BUILD_ALIAS_CHARACTERS) -> None:
+        self._left: float = characters
+
+    @property
+    def is_overdrawn(self) -> bool:
+        """Whether the aliases have expanded past the limit."""
+        return self._left < 0
+
+    def take(self, characters: float) -> None:
+        """Count what aliases stand for."""
+        self._left -= characters
 
     def spend(self, text: str, where: Position) -> None:
         """Count a text's aliases. Raises InvalidRepo past the limit, and leaves other faults to the program."""
         if set(_ANCHOR.findall(text)).isdisjoint(_ALIAS.findall(text)):
             return
         try:
-            self._left -= _expansion(text, self._left)
+            self.take(_expansion(text, self._left))
         except (yaml.YAMLError, UnicodeDecodeError):
             # The program's parser may get further than ours, to aliases that were not counted.
             remedy = "check the indentation, quotes and brackets"
             raise InvalidRepo(where.diagnostic((), "it has aliases, and is not YAML", remedy)) from None
-        if self._left < 0:
-            raise InvalidRepo(where.diagnostic((), "its aliases expand past the limit", "use fewer aliases of aliases"))
+        if self.is_overdrawn:
+            raise InvalidRepo(where.diagnostic((), *TOO_MANY_ALIASES))
 
 
 def _expansion(text: str, most: float) -> float:

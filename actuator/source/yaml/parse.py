@@ -12,6 +12,7 @@ import yaml
 
 from actuator.model.errors import Diagnostic, FieldPath, InvalidRepo, Position
 from actuator.source import limits
+from actuator.source.yaml.aliases import TOO_MANY_ALIASES, AliasBudget
 from actuator.source.yaml.scalars import resolve, whole
 
 _TAG = "tag:yaml.org,2002:"
@@ -55,11 +56,14 @@ def _fill(text: str, file: str, variables: Mapping[str, str]) -> str:
     return _VARIABLE.sub(value_of, text)
 
 
-def parse(text: str, file: str, last_key_wins: bool = False) -> list[Document]:
-    """Return the documents that are not empty. Raises InvalidRepo, also for a repeated key unless the last wins."""
+def parse(text: str, file: str, last_key_wins: bool = False, aliases: AliasBudget | None = None) -> list[Document]:
+    """Return the documents that are not empty. Raises InvalidRepo, also for a repeated key unless the last wins.
+
+    The last key wins in what Helm reads or writes. Texts that are parts of one whole must share a budget of `aliases`.
+    """
     found = _parse_json(text) if text.lstrip().startswith("{") else None
     if found is None:
-        found = _parse_yaml(text, file, last_key_wins)
+        found = _parse_yaml(text, file, last_key_wins, aliases or AliasBudget(limits.ALIAS_CHARACTERS))
     return [
         Document(value, Position(file, line, partial(_find_line, text, number, line)))
         for number, (value, line) in enumerate(found)
@@ -97,14 +101,20 @@ def _parse_json(text: str) -> list[tuple[Any, int]] | None:
     return documents
 
 
-def _parse_yaml(text: str, file: str, last_key_wins: bool) -> list[tuple[Any, int]]:
+def _parse_yaml(text: str, file: str, last_key_wins: bool, aliases: AliasBudget) -> list[tuple[Any, int]]:
     try:
-        return _Composer(text, file, last_key_wins).documents()
+        return _Composer(text, file, last_key_wins, aliases).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         remedy = "check the indentation (spaces, no tabs), quotes and brackets"
-        if variable := _VARIABLE.search("".join(text.split("\n")[line - 1 : line])):
+        written = "".join(text.split("\n")[line - 1 : line])
+        if error.problem_mark and written.startswith("\t", error.problem_mark.column):
+            _refuse(
+                file, line, "this is not YAML: a tab stands where only spaces may", "indent with spaces, and no tabs"
+            )
+        # Helm's files have no variables, and may come from a Secret, of which no error may quote a word.
+        if not last_key_wins and (variable := _VARIABLE.search(written)):
             remedy = f"give {variable[1]} a value under vars in actuator.yaml"
         _refuse(file, line, f"this is not YAML: {error.problem}{context}", remedy)
     except yaml.reader.ReaderError as error:
@@ -118,11 +128,10 @@ def _parse_yaml(text: str, file: str, last_key_wins: bool) -> list[tuple[Any, in
 class _Composer:
     """Builds values from libyaml's events. PyYAML's own composer has no limits, and is slower."""
 
-    def __init__(self, text: str, file: str, last_key_wins: bool) -> None:
+    def __init__(self, text: str, file: str, last_key_wins: bool, aliases: AliasBudget) -> None:
         self._next: Any = yaml.CBaseLoader(text).get_event
-        self._file, self._last_key_wins = file, last_key_wins
+        self._file, self._last_key_wins, self._aliases = file, last_key_wins, aliases
         self._anchors: dict[str, Any] = {}
-        self._expanded = 0
 
     def documents(self) -> list[tuple[Any, int]]:
         found = []
@@ -174,9 +183,9 @@ class _Composer:
             self._refuse(event, "this alias has no anchor before it", "define the anchor, or quote the value")
         value = self._anchors[event.anchor]
         size, height = _measure(value)
-        self._expanded += size
-        if self._expanded > limits.ALIAS_CHARACTERS or depth + height > limits.NESTING:
-            self._refuse(event, "its aliases expand past the limit", "use fewer aliases of aliases")
+        self._aliases.take(size)
+        if self._aliases.is_overdrawn or depth + height > limits.NESTING:
+            self._refuse(event, *TOO_MANY_ALIASES)
         return value
 
     def _mapping(self, depth: int) -> dict[str, Any]:
