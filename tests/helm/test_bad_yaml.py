@@ -45,6 +45,11 @@ def test_a_fault_in_a_values_file_of_an_archive(repo):
     assert "prod.yaml:4: " in error_of(start(repo, files, release=from_server, url=source("HelmRepository", url=URL)))
 
 
+def test_ciphertext_in_a_values_file_is_not_taken_for_a_value(repo):
+    files = chart({"prod.yaml": "tag: ENC[AES256_GCM,data:eA==,iv:eA==,tag:eA==,type:str]\n"})
+    assert "charts/shop/prod.yaml is encrypted with SOPS" in error_of(start(repo, files, release=WITH_PROD))
+
+
 def test_a_fault_in_a_charts_own_values(repo):
     error = error_of(start(repo, chart({"values.yaml": TAB})))
     assert ("values.yaml" in error, "line 4" in error) == (True, True)

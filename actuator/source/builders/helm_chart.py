@@ -19,6 +19,7 @@ from functools import cached_property
 from actuator.model.errors import InvalidRepo, InvalidValue, Position
 from actuator.model.helm import ChartChoice, ChartRef, merge_values
 from actuator.model.objects import Body, dig_maps
+from actuator.model.sops import CIPHERTEXT_START
 from actuator.source import limits
 from actuator.source.charts.lock import LOCK_FILE, Lock, dependency_ref, public_url, read_lock, read_pinned
 from actuator.source.tree import Forbidden, Tree, Type, Unreadable
@@ -76,6 +77,9 @@ class Chart:
             merged: Body = {}
             parse = ValuesParser()
             for name, content in values_files:
+                if CIPHERTEXT_START.encode() in content:
+                    remedy = "generate a Secret from it with a secretGenerator, and name that under valuesFrom"
+                    raise InvalidValue(f"its values file {name} is encrypted with SOPS", remedy)
                 merged = merge_values(merged, parse(content, name))
             files["values.yaml"] = dump(merged).encode()
         _limit_aliases(files)
