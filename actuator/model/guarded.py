@@ -98,6 +98,10 @@ class HookGuards:
         """Return the manifests that are guarded. Hooks and Namespaces never are."""
         return self._objects.among(guarded)
 
+    def sources(self, guarded: Guarded) -> set[str]:
+        """Return the sources that the guarded apps are, or are releases of."""
+        return {self._source_of.get(app, app) for app in guarded.apps}
+
     def _with_workloads(self, tenant: str, namespace: str) -> list[str]:
         apps = self._apps_in.get((tenant, namespace), ())
         return [app for app in apps if any(map(is_workload, self.objects(Guarded((app,), (namespace,)))))]

@@ -66,12 +66,14 @@ class Rendered:
     manifests: Sequence[Manifest] = ()
     again: Sequence[Manifest] | None = None  # from a second render, if that gave other output
     files: frozenset[str] = frozenset()  # of the repo, that it was made from
+    chart: str = ""  # a hash of the chart's files
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
 
 
 class RenderInputs(NamedTuple):
     """What one cluster's objects of a release were rendered from. It tells why a later render lacks one of them."""
 
+    chart: str  # a hash of its files
     values: Body  # the release's own, with its valuesFrom
     has_secrets: bool  # among those values
     files: frozenset[str]  # of the repo
@@ -79,12 +81,14 @@ class RenderInputs(NamedTuple):
     api_versions: tuple[str, ...]
 
     @classmethod
-    def of(cls, request: RenderRequest, files: frozenset[str]) -> "RenderInputs":
+    def of(cls, request: RenderRequest, rendered: Rendered) -> "RenderInputs":
+        files = rendered.files
         names = [f"/{posixpath.normpath(name)}" for name in request.chart.values_files or ("values.yaml",)]
         # The shortest path is the chart's own file, and not a subchart's.
         found = (min((path for path in files if f"/{path}".endswith(name)), key=len, default="") for name in names)
         options = request.options
-        return cls(options.values, bool(request.secrets), files, tuple(filter(None, found)), options.api_versions)
+        values_files = tuple(filter(None, found))
+        return cls(rendered.chart, options.values, bool(request.secrets), files, values_files, options.api_versions)
 
     def __repr__(self) -> str:
         return "RenderInputs(...)"  # its values may be a Secret's

@@ -14,7 +14,7 @@ from actuator.model.kinds.placement import PlacementCause
 from actuator.model.objects import Manifest, dig
 from actuator.model.plan import AppOrder, Order
 from actuator.model.repo import Repo
-from actuator.model.words import suggest
+from actuator.model.words import listing, suggest
 from actuator.model.workloads import is_workload
 
 
@@ -62,7 +62,7 @@ def plan_order(repo: Repo, groups: Sequence[Group], diagnostics: Diagnostics) ->
 
 
 def _check_what_hooks_guard(repo: Repo, groups: Sequence[Group], diagnostics: Diagnostics) -> None:
-    """Refuse a source's hook that guards nothing, if it is a delete hook or names what it guards."""
+    """Refuse a delete hook that guards nothing or several sources, and a hook whose annotation names nothing."""
     members = dict.fromkeys(member for group in groups for member in group.members if member.annotations)
     doubtful = [item for item in members if item.hook and not is_rendered(item) and does_work(item.id)]
     doubtful = [
@@ -78,6 +78,15 @@ def _check_what_hooks_guard(repo: Repo, groups: Sequence[Group], diagnostics: Di
             problem = f"{hook.id} guards no workload, so nothing would wait for it"
             remedy = f"name the workloads' namespace in {well_known.GUARDS}; if they are being removed, remove it too"
             diagnostics.refuse(hook.where, ("metadata", "annotations"), problem, remedy)
+        elif (
+            guarded.namespaces
+            and well_known.GUARDS not in hook.annotations
+            and len(sources := guards.sources(guarded) - {hook.app}) > 1
+        ):
+            problem = f"{hook.id} would run only once all of {listing(sorted(sources))} have left"
+            annotation = f"{well_known.GUARDS}: {hook.id.namespace}"
+            remedy = f"move it into the source that it is for; if all are meant, annotate it {annotation}"
+            diagnostics.refuse(hook.where, (), problem, remedy)
 
 
 def _source_dependencies(repo: Repo, diagnostics: Diagnostics) -> Iterator[_Dependency]:

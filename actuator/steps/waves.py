@@ -4,7 +4,8 @@ An object in an earlier wave is unproven while it is unhealthy, or not yet at th
 `web` is unproven, production is blocked from a change to `web`, and from any change made by a commit that also changed
 `web` on the canary. A later commit that changes only `api` there goes on.
 
-A cluster that is down or paused proves nothing, and nor does a workload that is scaled to zero. Another cluster of the
+A cluster that is down or paused proves nothing, and nor does one that has given the workload up, or has it
+scaled to zero. Another cluster of the
 same wave must then have run the change, or a person must approve.
 """
 
@@ -214,7 +215,16 @@ class _Wave:
             return "is paused"
         if isinstance(answer, NoReport):
             return "gives no answer" if answer.silent and self._plan.repo.settings.waves.unreachable == "wait" else None
+        if answer and self._has_given_up_an_update(cluster):
+            return "no longer runs it"
         return "has it scaled to zero" if answer and self._change.among(_idle(answer)) else None
+
+    def _has_given_up_an_update(self, cluster: str) -> bool:
+        """Return whether a cluster has lost what would be updated here, as when a failing canary is drained."""
+        here = self._inventory.entries_from(self._change.untried)
+        updated = {entry.origin for entry in here if entry.workload and entry.uid and not entry.obsolete}
+        updated = {key for key in updated if self._plan.groups_of(key) and not _is_to_run(self._plan, key, cluster)}
+        return bool(updated) and not updated.isdisjoint(self._change.ever_on(cluster))
 
     def _awaited_on(self, cluster: str) -> set[ObjectId]:
         """Return the objects by which a cluster would try the change out."""

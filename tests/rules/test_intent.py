@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from actuator.model.errors import InvalidRepo
 from actuator.model.inventory import Inventory
 from actuator.steps import steps
 from actuator.steps.recovery import recovered
@@ -158,6 +159,94 @@ def test_one_of_several_clusters_leaves_a_placement(after, verdict):
     assert World(*regions()).commit(*after).sync(2).verdicts(1) == {"Deployment/web": verdict}
 
 
+@pytest.mark.parametrize("typo", ["EU", "ue", "eo"])
+def test_a_typo_in_a_short_label_takes_nothing_off_its_cluster(typo):
+    def repo(first):
+        labels = {n: {"labels": {"id": str(n), "region": name}} for n, name in {1: first, 2: "eu"}.items()}
+        return *fleet(changes=labels), location("eu", {"aisle": "eu"}, {"region": "eu"}), edge("shop", "eu"), SHOP
+
+    assert World(*repo("eu")).commit(*repo(typo)).sync(2).verdicts(1) == {"Deployment/web": HELD}
+
+
+def test_a_typo_in_one_of_two_placements_holds_its_copy_until_that_placement_goes():
+    rest = SHOP, edge("shop", 2, name="staging")
+    world = World(*rest, edge("shop", 1)).commit(*rest, edge("shpo", 1)).sync(2)
+    assert world.verdicts(1) == {"Deployment/web": HELD}
+    assert world.commit(*rest).sync(2).verdicts(1) == {"Deployment/web": GOES}
+
+
+def test_a_typo_that_leaves_a_workload_to_another_placement_is_no_move_and_a_new_label_is():
+    def repo(namespace):
+        return SHOP, policy(namespace, clusterSelector=among("wlc-1")), everything(2)
+
+    assert World(*repo("shop")).commit(*repo("shpo")).sync(2).verdicts(1) == {"Deployment/web": HELD}
+    placements = for_env("dev", 1), for_env("prod", 2)
+    world = World(deployment("shop", labels={"env": "dev"}), *placements)
+    world.commit(deployment("shop", labels={"env": "prod"}), *placements)
+    assert world.sync(2).verdicts(1) == {"Deployment/web": "delete moved"}
+
+
+def test_an_overlay_stays_held_when_another_gains_a_cluster():
+    world = World(*overlays("prod", "dev"), for_env("prod", 1), for_env("dev", 2))
+    wider = edge(None, 2, 3, name="dev", downsync=[{"labelSelectors": [{"matchLabels": {"env": "dev"}}]}])
+    world.commit(*overlays("prod", "dev", prod="Prod"), for_env("prod", 1), wider)
+    assert world.sync(2, 3).verdicts(1) == {"Deployment/web": HELD}
+
+
+def with_hook(team, hook, sources=("app.yaml", "hooks.yaml")):
+    return settings(*sources), labelled(team), for_team(), ("app.yaml", [SHOP]), ("hooks.yaml", [hook])
+
+
+@pytest.mark.parametrize("slip", [{"team": "Shop"}, {"team": "shop", "sources": ["app.yaml"]}], ids=["label", "source"])
+def test_a_migration_in_a_source_of_its_own_is_not_forgotten(slip):
+    hook = job("shop", "migrate", PRE_SYNC)
+    world = World(*with_hook("shop", hook)).end("migrate")
+    world.advance()
+    assert world.commit(*with_hook(hook=hook, **slip)).advance() == []
+    assert HELD in world.verdicts(1).values()
+    assert world.commit(*with_hook("shop", hook)).advance() == []
+
+
+def test_a_backup_in_a_source_of_its_own_runs_before_an_approved_deletion():
+    hook = job("shop", "backup", {"argocd.argoproj.io/hook": "PreDelete"})
+    world = World(*with_hook("shop", hook)).commit(*with_hook("Shop", hook)).sync(1)
+    assert world.commit(*with_hook("Shop", hook), approval(step_of(world, "web"))).advance() == ["apply Job/backup"]
+    assert world.end("backup").advance() == ["delete Deployment/web", "delete Job/backup"]
+
+
+def test_an_expired_job_whose_file_was_misnamed_does_not_run_again():
+    def repo(name):
+        return settings("apps"), *APPS, (name, [job("shop", "seed", ttlSecondsAfterFinished=1)])
+
+    world = World(*repo("apps/seed.yaml")).end("seed").sync(1).remove(1, "Job/seed").sync(1)
+    assert world.commit(*repo("apps/seed.ymal")).verdicts(1) == {"Job/seed": HELD}
+    assert world.commit(*repo("apps/seed.yaml")).advance() == []
+
+
+def test_a_delete_hook_that_could_be_for_either_of_two_sources_is_refused():
+    files = {
+        "web.yaml": [SHOP],
+        "api.yaml": [API],
+        "hooks.yaml": [job("shop", "backup", {"argocd.argoproj.io/hook": "PreDelete"})],
+    }
+    with pytest.raises(InvalidRepo, match="move it into the source that it is for"):
+        World(settings(*files), everything(1), *files.items())
+
+
+@pytest.mark.parametrize("way", ["drained", "narrowed"])
+def test_an_image_that_failed_on_a_canary_stays_out_once_the_canary_gives_it_up(way):
+    def clusters(**more):
+        return fleet(changes={1: {"annotations": {"actuator.dev/wave": "-1", **more}}})
+
+    bad = deployment("shop", image="web:bad")
+    world = World(*clusters(), SHOP, edge("shop", 1, 2)).commit(*clusters(), bad, edge("shop", 1, 2)).sync(1)
+    if way == "drained":
+        world.commit(*clusters(**{"actuator.dev/draining": "true"}), bad, edge("shop", 1, 2))
+    else:
+        world.commit(*clusters(), bad, edge("shop", 2))
+    assert "no longer runs it" in world.sync(1).restriction(2).reason
+
+
 # The files that are read
 
 APPS = [everything(1), ("apps/web.yaml", [SHOP]), ("apps/api.yaml", [API])]
@@ -228,6 +317,16 @@ def test_a_shared_base_stays_unless_a_patch_deletes_it():
     assert world.commit(*repo(resources=["map.yaml"])).verdicts(1) == {"Deployment/web": HELD}
     patch = json.dumps({**obj("apps/v1", "Deployment", "web", "shop"), "$patch": "delete"})
     assert world.commit(*repo(resources=both, patches=[{"patch": patch}])).verdicts(1) == {"Deployment/web": GOES}
+
+
+def test_generated_configuration_goes_with_a_component_that_added_to_it():
+    def repo(*components):
+        merge = {"name": "map", "behavior": "merge", "literals": ["debug=1"]}
+        part = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "configMapGenerator": [merge]}
+        own = kustomization("apps", components=components, configMapGenerator=[{"name": "map", "literals": ["a=1"]}])
+        return settings("apps"), everything(1), own, kustomization("debug", **part)
+
+    assert list(World(*repo("../debug")).commit(*repo()).verdicts(1).values()) == [GOES]
 
 
 def test_generated_configuration_goes_with_an_edit_and_stays_when_its_folder_is_not_read():

@@ -58,6 +58,26 @@ def test_an_object_that_leaves_a_render(after, verdicts):
     assert World(*released()).commit(*after).verdicts(1) == verdicts
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        pytest.param({"jobs": {"run": True}, "cache": False}, {}, HELD, id="a default brings in another"),
+        pytest.param({"jobs": {"run": True}}, {"jobs": {"run": False}}, GOES, id="a switch of another name"),
+        pytest.param({"queue": {"enabled": True, "size": 5}}, {"queue": {"enabled": False}}, GOES, id="and its values"),
+    ],
+)
+def test_a_workload_and_the_values_that_decide_on_it(before, after, verdict):
+    def repo(values):
+        conditions = {"queue": "or .Values.jobs.run .Values.queue.enabled", "cache": ".Values.cache"}
+        parts = {
+            name: f"{{{{ if {condition} }}}}\n" + WEB.replace(".Release.Name", f'"{name}"') + "{{ end }}"
+            for name, condition in conditions.items()
+        }
+        return released(values, files={"values.yaml": DEFAULTS + "cache: true\njobs: {}\nqueue: {}\n"}, **parts)
+
+    assert World(*repo(before)).commit(*repo(after)).verdicts(1) == {"Deployment/queue": verdict}
+
+
 def test_an_emptied_values_file_removes_nothing():
     def repo(text):
         return released(

@@ -268,7 +268,7 @@ def test_a_hook_that_an_upgrade_of_actuator_brings_to_a_cluster_waits_for_a_chan
     [
         (sources(hooks=[backup()], db=[db()]), []),
         (sources(("hooks", ["db"]), hooks=[backup()], db=[db()]), []),
-        (sources(hooks=[backup()], db=[db()], shop=[web()]), sources(shop=[web()])),
+        (sources(hooks=[backup(**{well_known.GUARDS: "a"})], db=[db()], shop=[web()]), sources(shop=[web()])),
         (sources(hooks=[backup("ops", **{well_known.GUARDS: "a"})], db=[db()]), []),
         ([db(), backup(), BLOG], [BLOG]),
         ([db(), backup(), config_map("a")], [config_map("a")]),

@@ -223,7 +223,7 @@ class Releases:
             release, outcome = outcomes[request]
             outcome.diagnostics.extend(rendered.diagnostics)
             self.chart_files |= rendered.files
-            outcome.inputs = RenderInputs.of(request, rendered.files)
+            outcome.inputs = RenderInputs.of(request, rendered)
             spec = read_release(request.release, self._renderer)
             objects = finish(request.release, spec, rendered, self._repo.settings.ignore, outcome.diagnostics)
             # Clusters whose values differ still share the objects that those values do not touch.

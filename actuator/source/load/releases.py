@@ -96,7 +96,7 @@ class TreeRenderer:
         for request, answer in answers.items():
             with _reporting(request.release.where, f"{request.release.id}: ", answer.diagnostics):
                 charts[request] = self._read_chart(request.release.tenant, request.chart)
-                answer.files = frozenset(charts[request].inputs)
+                answer.files, answer.chart = frozenset(charts[request].inputs), charts[request].digest
         unscoped = {}
         for request, output in self._outputs(charts).items():
             diagnostics = answers[request].diagnostics

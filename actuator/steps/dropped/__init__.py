@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from actuator.model.entry import Entry
+from actuator.model.guarded import Guarded
 from actuator.model.helm import release_of
 from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.steps.dropped.files import StillWritten
@@ -31,30 +32,56 @@ def dropped_steps(staying: Sequence[Step], inputs: Inputs) -> list[Step]:
     leaving = [entry for entry in leaving if _may_be_lost(entry, inputs)]
     if not leaving:
         return []
-    written, renders, labels = StillWritten(inputs), Renders(inputs), MistypedLabels(inputs)
-    dropped = []
-    for entry in leaving:
+    causes = _Causes(inputs)
+    dropped = [(_unchanged(entry, inputs), blocker) for entry in leaving if (blocker := causes.blocker(entry))]
+    objects = (_hold(entry, blocker, inputs) for entry, blocker in dropped if not _has_run(entry, inputs))
+    held = list(filter(None, objects))
+    runs = _Runs(held, leaving, inputs)
+    return held + [step for entry, why in dropped if _has_run(entry, inputs) and (step := runs.step(entry, why))]
+
+
+class _Causes:
+    """Finds why an object has left this cluster's plan."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self._written, self._renders, self._labels = StillWritten(inputs), Renders(inputs), MistypedLabels(inputs)
+
+    def blocker(self, entry: Entry) -> Blocker | None:
+        """Return why an object is dropped, or None if an edit has removed it or sent it elsewhere."""
         release = release_of(entry.app)
-        if release and renders.is_placed_here(release):
-            blocker = renders.blocker(entry, release)
-        else:
-            blocker = written.blocker(entry, release or entry.origin) or labels.blocker(entry)
-        if blocker:
-            dropped.append((_unchanged(entry, inputs), blocker))
-    held = [
-        step for entry, blocker in dropped if not _has_run(entry, inputs) and (step := _hold(entry, blocker, inputs))
-    ]
-    # Forgetting a hook or a finished Job would run it again. It needs no approval, and goes with the rest of its app.
-    apps = {step.entry.app for step in held if step.entry}
-    runs = [(entry, blocker) for entry, blocker in dropped if _has_run(entry, inputs) and entry.app in apps]
-    return held + [Step(Action.KEEP, entry.id, blocker.reason, entry, blocker.why) for entry, blocker in runs]
+        key, is_dropped_already = release or entry.origin, bool(entry.desired_at_commit) and not entry.obsolete
+        if entry.planned.copies and is_move(entry, self._inputs) and not is_dropped_already:
+            # As many copies as before may be those of another overlay, or of a placement that catches all.
+            return self._written.unplaced(entry, key) or self._labels.emptied_placement(entry, if_edited=True)
+        if release and self._renders.is_placed_here(release):
+            return self._renders.blocker(entry, release)
+        return self._written.blocker(entry, key) or self._labels.blocker(entry)
+
+
+class _Runs:
+    """Keeps dropped hooks and finished Jobs, since forgetting one would run it again, or skip it."""
+
+    def __init__(self, held: Sequence[Step], leaving: Sequence[Entry], inputs: Inputs) -> None:
+        self._inputs, self._held, self._leaving = inputs, {step.id for step in held}, {entry.id for entry in leaving}
+
+    def step(self, run: Entry, blocker: Blocker) -> Step | None:
+        """Return a run's step, or None once it is obsolete. It needs no approval apart from what it belongs with."""
+        belongs = Guarded.by(run) if run.hook else Guarded((run.app,), (run.id.namespace,))
+        members = (entry for app in belongs.apps for entry in self._inputs.inventory.members.get(app, ()))
+        others = [e for e in members if belongs.covers(e.app, e.id) and not _has_run(e, self._inputs)]
+        if any(entry.id in self._held for entry in others):
+            return Step(Action.KEEP, run.id, blocker.reason, run, blocker.why)
+        workloads = [entry for entry in others if entry.workload] or others
+        if run.obsolete or (workloads and all(e.obsolete or e.id in self._leaving for e in workloads)):
+            return None
+        return _hold(run, blocker, self._inputs)
 
 
 def _is_accounted_for(entry: Entry, inputs: Inputs) -> bool:
-    """Return whether the plan itself says what becomes of an object: it moves, is split anew, or is pending."""
+    """Return whether the plan still has an object here, under another split or as pending."""
     is_pending = any(group.pending for group in inputs.plan.groups_of(entry.origin))
-    has_moved = bool(entry.planned.copies) and is_move(entry, inputs)
-    return is_pending or has_moved or inputs.cluster in inputs.planned(entry.origin)
+    return is_pending or inputs.cluster in inputs.planned(entry.origin)
 
 
 def _may_be_lost(entry: Entry, inputs: Inputs) -> bool:
@@ -76,9 +103,10 @@ def _hold(entry: Entry, blocker: Blocker, inputs: Inputs) -> Step | None:
     """Return the hold of a dropped object, or None if its deletion is approved."""
     if error := inputs.live.unreadable.get(entry.id.group_kind):
         return waiting(entry.id, entry, Blocker(Reason.UNREADABLE, error))
-    entry = entry.with_applied(uid=inputs.live.objects[entry.id]["metadata"]["uid"])
+    if live := inputs.live.objects.get(entry.id):
+        entry = entry.with_applied(uid=live["metadata"]["uid"])
     if blocker.reason is Reason.PENDING:
         return waiting(entry.id, entry, blocker)
-    if inputs.is_approved(entry.uid, entry.desired_at_commit):
+    if inputs.is_approved(entry.uid_to_approve, entry.desired_at_commit):
         return None
     return waiting(entry.id, entry, replace(blocker, needs_person=True, approval_commit=entry.desired_at_commit))

@@ -53,6 +53,7 @@ class StillWritten:
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._plan = inputs, inputs.plan
+        self._unplaced_ids = {manifest.id for manifest in inputs.plan.unsent}
         # Objects that left with one commit share these answers.
         self._earlier = cache(inputs.history.plan_at)
         self._unplaced_since = cache(self._find_unplaced)
@@ -61,9 +62,9 @@ class StillWritten:
 
     def blocker(self, entry: Entry, key: ObjectId) -> Blocker | None:
         """Return why an object is dropped, or None if its manifest is gone. `key` is its origin, or its release."""
+        if blocker := self.unplaced(entry, key):
+            return blocker
         since = self._inputs.inventory.last_desired(entry)
-        if own := self._unplaced_since(since).get(key):
-            return own.blocker(entry)
         file = self._earlier_file(key, since)
         unread = [item for path in self._unread_since(since, file) for item in self._declared_in(since, path)]
         # A plan that has the object elsewhere may have it from another overlay, so an unread manifest counts even then.
@@ -74,6 +75,13 @@ class StillWritten:
         idle, live = (*self._unplaced_since(since).values(), *unread), self._inputs.live.objects.get(entry.id)
         alike = traits(key, {}) | traits(entry.id, live or {}) if idle and entry.workload else frozenset()
         return next((item.blocker(entry) for item in idle if _may_be_renaming(item, entry, key, file, alike)), None)
+
+    def unplaced(self, entry: Entry, key: ObjectId) -> Blocker | None:
+        """Return a Blocker if a manifest with this very id has dropped out of every selector."""
+        if key not in self._unplaced_ids:
+            return None
+        own = self._unplaced_since(self._inputs.inventory.last_desired(entry)).get(key)
+        return own.blocker(entry) if own else None
 
     def _earlier_file(self, key: ObjectId, commit: str) -> str | None:
         """Return the file or kustomization that this cluster had an object from."""
@@ -166,4 +174,6 @@ def _declared(document: Any) -> Iterator[tuple[ObjectId, Body]]:
         if name and dig(item, "kind") and dig(item, "$patch") != "delete":
             yield ObjectId("", str(item["kind"]), "", str(name).rstrip("-.")), item
     for field, kind in _GENERATORS.items():
-        yield from ((ObjectId("", kind, "", str(g["name"])), {}) for g in dig_maps(document, field) if g.get("name"))
+        for generator in dig_maps(document, field):
+            if generator.get("name") and generator.get("behavior", "create") == "create":  # others only edit one
+                yield ObjectId("", kind, "", str(generator["name"])), {}

@@ -3,6 +3,7 @@
 | a release stops rendering | and the object |
 |---|---|
 | what the edit names: `worker.enabled: false`, or a deleted `templates/worker.yaml` | goes |
+| anything, while the only edit sets values from true to false | goes |
 | what it renders under another name | goes |
 | any other workload, claim or volume | is held |
 | a supporting object, while a value or an API version has gone missing | is held |
@@ -38,6 +39,7 @@ class _Change(NamedTuple):
     renamed: Set[str]  # the kinds of which it has gained as many objects as it has lost
     lost_value: str = ""
     lost_api_version: str = ""
+    is_only_switched_off: bool = False  # nothing has changed but values that went from true to false
 
 
 class Renders:
@@ -62,14 +64,15 @@ class Renders:
             if pending := next((group.pending for group in groups), None):
                 return Blocker(Reason.PENDING, f"{why}: {pending}", needs_person=True, is_intended=True)
             return Blocker(Reason.DROPPED, why, f"place that CRD here, or {_ON_PURPOSE}")
-        if key.kind in change.renamed:
+        is_precious = (entry.workload and key.group_kind not in RUN_TO_COMPLETION) or key.group_kind in (CLAIM, VOLUME)
+        # A default that shows through may bring in another workload, which is no rename.
+        if key.kind in change.renamed and not (is_precious and change.lost_value):
             return None
         if change.lost_value:
             return Blocker(
                 Reason.DROPPED, f"{why}, and has lost {change.lost_value}", f"restore that, or {_ON_PURPOSE}"
             )
-        runs_on = entry.workload and key.group_kind not in RUN_TO_COMPLETION
-        if runs_on or key.group_kind in (CLAIM, VOLUME):
+        if is_precious and not change.is_only_switched_off:
             return Blocker(Reason.DROPPED, why, f"check its values and chart, or {_ON_PURPOSE}")
         return None
 
@@ -83,13 +86,18 @@ class Renders:
         layers_before = _layers(was, earlier)
         values = {path: value for layer in layers.values() for path, value in layer.items()}
         # A default that shows through, once a value has gone missing, switches nothing off.
-        named = {
-            _subject(path)
+        switches = {
+            path
             for name, layer in layers.items()
             for path, value in layer.items()
             if value is False and values[path] is False and layers_before.get(name, {}).get(path) is not False
         }
         lost = [path for name, old in layers_before.items() for path in _lost(old, layers.get(name, {}), values)]
+        lost = [path for path in lost if not any(len(off) > 1 and path[: len(off) - 1] == off[:-1] for off in switches)]
+        before = {path: value for layer in layers_before.values() for path, value in layer.items()}
+        edited = [path for path in before | values if before.get(path) != values.get(path)]
+        is_off = bool(edited) and all(before.get(path) is True and values.get(path) is False for path in edited)
+        named = set(map(_subject, switches))
         deleted = (path for path in was.files - now.files if plan.repo.files.documents(path) is None)
         named |= {posixpath.basename(path).partition(".")[0] for path in deleted if "templates/" in path}
         old, new = (_objects_of(release, each, cluster) for each in (earlier, plan))
@@ -99,6 +107,7 @@ class Renders:
             named,
             renamed={kind for kind in gone if come[kind] >= gone[kind]},
             lost_value=lost_value,
+            is_only_switched_off=was.chart == now.chart and is_off,
             lost_api_version=min(set(was.api_versions) - set(now.api_versions), default=""),
         )
 
