@@ -8,7 +8,8 @@ NAME = "kubernetes.io/metadata.name"
 OWNER = "actuator.dev/owner"
 POOL = "actuator.dev/pool"
 
-# An annotation that it writes.
+# Annotations that it writes.
+CONFIGURATION_CHECKSUM = "actuator.dev/configuration-checksum"  # on a pod template
 HOOK_RUN = "actuator.dev/hook-run"
 
 # Annotations on a SyncTarget.
@@ -33,6 +34,7 @@ IGNORE = "actuator.dev/ignore"
 PRUNE = "actuator.dev/prune"
 RECREATE = "actuator.dev/recreate"
 RERUN_ON_MOVE = "actuator.dev/rerun-on-move"
+RESTART_ON_CHANGE = "actuator.dev/restart-on-change"
 STATEFUL = "actuator.dev/stateful"
 NOVA_CLUSTER = "nova.elotl.co/cluster"
 NOVA_SPREAD = "nova.elotl.co/spread-onto"
@@ -56,7 +58,7 @@ _BOOLEAN = ("true", "false")
 MANIFEST_ANNOTATIONS: dict[str, tuple[str, ...]] = {
     GUARDS: (),
     IGNORE: (),
-    **dict.fromkeys((PRUNE, RECREATE, RERUN_ON_MOVE, STATEFUL), _BOOLEAN),
+    **dict.fromkeys((PRUNE, RECREATE, RERUN_ON_MOVE, RESTART_ON_CHANGE, STATEFUL), _BOOLEAN),
 }
 ANNOTATIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "SyncTarget": dict.fromkeys((CONTEXT, COST, DRAINING, KUBE_VERSION, NODE_SHAPES, PAUSED, WAVE), ()),

@@ -18,6 +18,7 @@ from actuator.model.plan import IMPLICIT, Plan
 from actuator.model.workloads import is_stateful, replicas
 from actuator.plan.changes import files_with_variants, placement_inputs
 from actuator.plan.division.counts import DISRUPTION_BUDGET
+from actuator.plan.restarts import may_change_checksums
 from actuator.plan.twins import groups_by_twins
 
 _MOST_OBJECTS = 300  # added or removed, beyond which looking for their twins can cost more than a whole plan
@@ -40,6 +41,8 @@ def plan_after_edits(plan: Plan, files: set[str], before: Sequence[Manifest], af
         return None
     edits, removed, added = _paired(before, after)
     if len(removed) + len(added) > _MOST_OBJECTS:
+        return None
+    if may_change_checksums(plan, (*edits.values(), *removed, *added)):
         return None
     if any(_as_planner_sees(old) != _as_planner_sees(new) for old, new in edits.items()):
         return None

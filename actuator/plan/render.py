@@ -1,6 +1,6 @@
-"""Renders members for clusters: parameters, Customizer, overrides, division, node pools and counts, in that order.
+"""Renders members for clusters: parameters, Customizer, overrides, division, node pools, counts and checksums.
 
-Most members need none of it, and stay one object that all their clusters share.
+That is their order. Most members need none of it, and stay one object that all their clusters share.
 """
 
 from collections import defaultdict
@@ -28,6 +28,7 @@ from actuator.plan.division.sizes import Scale, ScaleIndex, resized
 from actuator.plan.division.spread import ClusterSpread
 from actuator.plan.flux import SOURCE_GROUP
 from actuator.plan.releases import release_refusals
+from actuator.plan.restarts import with_checksums
 from actuator.plan.selection import CreateOnly, Selection
 
 
@@ -56,7 +57,8 @@ def render_variants(
     namespaces = _where_replicas_are_divided(groups, selections)
     for neighbours in namespaces:
         diagnostics.warnings += indivisible(neighbours, renderer.pools)
-    return divide_counts(groups, namespaces, as_running)
+    divided = divide_counts(groups, namespaces, as_running)
+    return with_checksums(divided, clusters.by_name, repo.settings, diagnostics)
 
 
 def _where_replicas_are_divided(groups: Sequence[Group], selections: Sequence[Selection]) -> list[Neighbours]:

@@ -24,12 +24,15 @@ BETWEEN = [*[""] * 12, "# A comment\n", "# This & that\n", "---\n", "# Two\u2028
 POD = ("spec", "template", "spec")
 TIER, PICK = {"matchLabels": {"tier": "a"}}, {"actuator.dev/pick": "one"}
 OVERRIDE = files.override("wlc-1", "ConfigMap", "a", "data.key", "changed")
+RESTART = {"actuator.dev/restart-on-change": "true"}
+ENV = [{"configMapRef": {"name": name}} for name in ("settings", "a")]
 SOURCES = ["apps", {"path": "apps/twice.yaml", "namespace": "other"}, "placements", {"path": "team", "tenant": "team"}]
 START = {
     "actuator.yaml": [{"sources": SOURCES, "tenants": {"team": {"namespaces": ["team"]}}}],
     "placements/fleet.yaml": files.fleet(),
     "placements/all.yaml": [
         edge("plain", 1, 2, name="plain"),
+        edge("restarted", 1, 2, name="restarted"),
         edge("default", 1, name="default"),
         edge("other", 3, name="other"),
         edge("pools", 1, name="pools"),
@@ -52,6 +55,8 @@ START = {
     "apps/budget.yaml": [obj("policy/v1", "PodDisruptionBudget", "web", "divided", spec=BUDGET)],
     "apps/split.yaml": [deployment("pools", "split", 5)],
     "apps/whole.yaml": [deployment("pools", "whole")],
+    "apps/restarted.yaml": [put(deployment("restarted", annotations=RESTART), (*POD, "containers", 0, "envFrom"), ENV)],
+    "apps/restarted-by.yaml": [config_map("restarted"), config_map("restarted", "unused")],
     "apps/custom.yaml": [obj("example.com/v1", "Queue", "jobs", "chosen", spec={})],
     "apps/unplaced.yaml": [config_map("nowhere")],
     "apps/mixed.yaml": [config_map("mixed"), edge("mixed", 3, name="mixed")],
@@ -105,6 +110,7 @@ def edited(rng, path):
 
 
 NAMESPACES = ["plain", "pinned", "chosen", "divided", "pools", "one", "two", "labelled", "copied", "team", "nowhere"]
+NAMESPACES += ["restarted"]
 PLAIN_FILES = ["apps/new.yaml", "apps/more/new.yml", "apps/new/deep/file.yaml"]
 ODD_FILES = ["team/new.yaml", "apps/.hidden/new.yaml", "apps/chart/new.yaml", "apps/new/Chart.yaml", "new.yaml"]
 ANNOTATIONS = [
@@ -113,6 +119,7 @@ ANNOTATIONS = [
     {"edge.kubestellar.io/expand-parameters": "true"},
     {"argocd.argoproj.io/sync-wave": "soon"},
     {"actuator.dev/stateful": "true"},
+    RESTART,
 ]
 
 

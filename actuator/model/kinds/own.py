@@ -239,6 +239,8 @@ class Settings(Spec):
     """Rules in CEL, which win over the built-in ones."""
     ignore: tuple[IgnoreRule, ...] = ()
     """Fields that are set when an object is created, and then left to others."""
+    restart_salt: Annotated[str, Field(min_length=16)] | None = None
+    """Random text, with which plain Secrets are hashed for the workloads that restart when those change."""
     tenants: dict[TenantName, Tenant] = {}
     """Teams whose sources may reach only their own namespaces and clusters."""
 

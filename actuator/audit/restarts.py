@@ -1,0 +1,108 @@
+"""Says which pods a change restarts, and which go on with the old value of a ConfigMap or Secret."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+from actuator.model import well_known
+from actuator.model.ignore import IgnoreRule
+from actuator.model.objects import Manifest, ObjectId, dig
+from actuator.model.plan import Copy
+from actuator.model.restarts import (
+    CONFIGURATION_KINDS,
+    TEMPLATE,
+    Use,
+    asks_for_restarts,
+    ignored_fields,
+    is_restartable,
+    uses,
+    values_by_key,
+    values_read,
+)
+
+_ANNOTATE = f'annotate the workload or its HelmRelease {well_known.RESTART_ON_CHANGE}: "true"'
+_BY_HAND = "delete its pods once the change is applied"
+_NEVER_REPLACING = (("", "Pod"), ("", "ReplicationController"), ("apps", "ReplicaSet"))
+
+
+@dataclass
+class Pods:
+    """What a change does to running pods. Each workload is listed with the clusters on which that is so."""
+
+    restarted: dict[ObjectId, list[str]] = field(default_factory=lambda: defaultdict(list))
+    # By workload, the changed objects that it has read at its start, and the remedy.
+    outdated: dict[tuple[ObjectId, tuple[ObjectId, ...], str], list[str]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+
+
+class PodChanges:
+    """Fills in `pods`, one cluster at a time."""
+
+    def __init__(self, rules: Sequence[IgnoreRule]) -> None:
+        self.pods = Pods()
+        self._rules = rules
+        self._values = cache(lambda holder: values_by_key(holder, rules))
+        self._uses = cache(lambda workload: uses(workload.body, workload.id))
+        self._has_new_template = cache(self._templates_differ)
+
+    def add(self, cluster: str, old: Mapping[ObjectId, Copy], desired: Iterable[Copy]) -> None:
+        """Note what happens on a cluster that has the `old` objects and is to get the desired ones."""
+        pairs = [(old[copy.id].manifest if copy.id in old else None, copy.manifest) for copy in desired]
+        changed = {
+            new.id: (self._values(was) if was else {}, self._values(new))
+            for was, new in pairs
+            if new.id.group_kind in CONFIGURATION_KINDS and (was is None or was.hash != new.hash)
+        }
+        namespaces = {key.namespace for key in changed}
+        for was, new in pairs:
+            if was is None or (was.hash == new.hash and new.id.namespace not in namespaces) or not _has_pods(was, new):
+                continue
+            if _replaces_pods(new) and self._has_new_template(was, new):
+                self.pods.restarted[new.id].append(cluster)
+            elif read := tuple(sorted(set(_read_at_start(self._uses(was), changed)))):
+                remedy = _ANNOTATE if _replaces_pods(new) and not asks_for_restarts(new) else _BY_HAND
+                self.pods.outdated[new.id, read, remedy].append(cluster)
+
+    def _templates_differ(self, old: Manifest, new: Manifest) -> bool:
+        ignored = (*new.unhashed, *ignored_fields(new, self._rules))
+        before, after = (dig(replace(item, unhashed=ignored).hashed_body, *TEMPLATE) for item in (old, new))
+        return bool(_without_empty_fields(before) != _without_empty_fields(after))
+
+
+def _has_pods(old: Manifest, new: Manifest) -> bool:
+    """Return whether a workload has pods that run on from before a change until after it."""
+    keeps_pods = is_restartable(new) or (new.id.group_kind in _NEVER_REPLACING and not new.hook)
+    return keeps_pods and all(dig(item.body, "spec", "replicas") != 0 for item in (old, new))
+
+
+def _replaces_pods(workload: Manifest) -> bool:
+    body = workload.body
+    is_held = dig(body, "spec", "paused") is True or dig(body, "spec", "updateStrategy", "type") == "OnDelete"
+    return is_restartable(workload) and not is_held and workload.annotations.get(well_known.CREATE_ONLY) != "false"
+
+
+def _read_at_start(
+    used: list[Use], changed: Mapping[ObjectId, tuple[dict[str, str], dict[str, str]]]
+) -> Iterator[ObjectId]:
+    for use in used:
+        if use.only_at_start and use.id in changed:
+            before, after = (values_read(values, [use]) for values in changed[use.id])
+            if before != after:
+                yield use.id
+
+
+def _without_empty_fields(value: Any) -> Any:
+    """Return a value without the nulls, empty lists and empty metadata that the API server drops."""
+    if isinstance(value, list):
+        return list(map(_without_empty_fields, value))
+    if not isinstance(value, dict):
+        return value
+    fields = {name: _without_empty_fields(item) for name, item in value.items()}
+    return {
+        name: item
+        for name, item in fields.items()
+        if item not in (None, []) and not (item == {} and name in ("metadata", "annotations", "labels", "resources"))
+    }
