@@ -13,6 +13,7 @@ from actuator.model.step import Blocker, Reason
 from actuator.model.workloads import AUTOSCALER_KINDS, REPLICAS, is_divisible, is_stateful, replicas, with_replicas
 from actuator.steps.evidence import Shortfall, shortfall_of_groups
 from actuator.steps.inputs import Inputs
+from actuator.steps.ownership import is_applied_by_us
 
 
 class KeptReplicas(NamedTuple):
@@ -27,9 +28,10 @@ class KeptReplicas(NamedTuple):
 def kept_replicas(copy: Copy, inputs: Inputs) -> KeptReplicas | None:
     """Return what to apply while a share waits to fall, or None if it need not wait."""
     old = inputs.inventory.entries.get(copy.id) if copy.variant.shares or copy.variant.pools else None
-    if old is None or not old.uid:
-        return None
     live = inputs.live.objects.get(copy.id)
+    # An entry has no UID while its object may be being recreated, and a crash leaves it so.
+    if old is None or not (old.uid or (live and is_applied_by_us(live, inputs.inventory.owner))):
+        return None
     share, count = replicas(copy.manifest) or 0, _applied_count(old, live)
     if share >= count:
         return None
