@@ -46,7 +46,11 @@ def unless_finished(step: Step, copy: Copy, inputs: Inputs) -> Step:
     if old and was_placed_here and not live and old.replicas.applied != 0:
         left = old.replicas.arriving_from
     else:
-        left = (inputs.cluster,) if not live and _was_rebuilt(inputs.inventory) else _clusters_left(copy.origin, inputs)
+        left = (
+            (inputs.cluster,)
+            if not live and _may_be_forgotten(copy, inputs.inventory)
+            else _clusters_left(copy.origin, inputs)
+        )
     entry = entry.with_replicas(arriving_from=left)
     step = replace(step, entry=entry)
     return _after_asking(step, entry, copy, inputs) if left and step.writes else step
@@ -75,9 +79,13 @@ def _has_no_share_yet(key: ObjectId, live: Body) -> bool:
     return dig(live, *_PARALLELISM) == 0 and completion_of(key.group_kind, live) is None
 
 
-def _was_rebuilt(inventory: Inventory) -> bool:
-    """Return whether an inventory was just rebuilt from live objects, and so has forgotten the Jobs that have none."""
-    return not inventory.commit and any(not entry.planned.copies for entry in inventory.entries.values())
+def _may_be_forgotten(copy: Copy, inventory: Inventory) -> bool:
+    """Return whether an inventory was rebuilt from live objects, and so would not know of a Job that has none."""
+    if not inventory.commit:
+        return any(not entry.planned.copies for entry in inventory.entries.values())
+    # A reconciler that lagged may have rebuilt it, at a commit that did not have the Job's group here yet.
+    beside = inventory.entries_from({member.id for group in copy.groups for member in group.main_members})
+    return any(entry.workload and not entry.planned.copies for entry in beside)
 
 
 def _reruns(manifest: Manifest) -> bool:
@@ -180,11 +188,12 @@ class _Placed(NamedTuple):
 def _clusters_left(origin: ObjectId, inputs: Inputs) -> tuple[str, ...]:
     """Return the clusters that have lost a Job since this one last did not have it."""
     tenant = inputs.plan.repo.settings.tenancy.of_namespace(origin.namespace)
-    for commit in inputs.history.commits_before(inputs.commit, _MOST_COMMITS):
+    # A Job that fails over to a blocked cluster is not there yet in the commit that the cluster enforces.
+    for commit in (inputs.commit, *inputs.history.commits_before(inputs.commit, _MOST_COMMITS)):
         if (placed := _placed_at(inputs.history, commit)) is None or tenant in placed.frozen_tenants:
             continue
         if (clusters := placed.clusters.get(origin)) is None:
-            return ()
+            return (_ANYWHERE,) if commit == inputs.commit else ()
         if clusters and inputs.cluster not in clusters:
             return tuple(sorted(clusters - _to_run_on(origin, inputs)))
     return (_ANYWHERE,)
