@@ -9,11 +9,17 @@ _MOST_APPS = 3  # each makes every reconcile cost more
 PERCENTAGES = {1: [(100,)], 2: [(50, 50), (20, 80), (70, 30), (90, 10)], 3: [(40, 30, 30), (10, 30, 60)]}
 
 
-def first_commit(random):
-    """Return a few apps. Those of some runs are plain, since a feature can hide a fault by making things wait."""
+def first_commit(random, kinds):
+    """Return a few apps. Those of some runs are plain, since a feature can hide a fault by making things wait.
+
+    Where the run's kinds of commit move a feature, the apps start with it.
+    """
     identities = random.sample(list(KINDS), random.choice((1, 1, 2, 2, _MOST_APPS)))
     richness = random.choice((0, 0.25, 0.5))
     desired = Desired({identity: _new_app(random, identity, identity, richness) for identity in identities})
+    for app in desired.apps.values():
+        app = replace(app, is_exposed=True) if "service" in kinds else app
+        desired = _with(desired, replace(app, task=random.choice(TASKS)) if "task" in kinds else app)
     for _ in identities[1:]:
         if random.random() < richness:
             desired = depend(random, [desired])

@@ -59,7 +59,7 @@ class Run:
             cluster = world.clusters[self._random.choice(CLUSTERS)]
             cluster.has_load_balancer = False
             world.note("no load balancer", f"{cluster.name} gives no Service an address")
-        world.commit("first", commits.first_commit(self._random))
+        world.commit("first", commits.first_commit(self._random, self._kinds))
         for _ in range(8):
             world.round()
             if not world.oracle.differences():
@@ -243,6 +243,7 @@ class Run:
             world.round(POLL_SECONDS if versions == before else 0.2)
             self._remove_jobs_in_doubt()
             world.approve()
+            world.approve_wave("no longer runs it")  # no other block may outlast the faults
             differences = world.oracle.differences()
             if not differences and not any(map(world.unfinished, CLUSTERS)):
                 return

@@ -145,3 +145,46 @@ def test_a_finished_job_stays_finished_wherever_its_share_goes(world, task):
         assert not world.oracle.differences()
         assert not any(map(world.unfinished, CLUSTERS))
     assert len(world.oracle.finishes[app.task_key]) == 1
+
+
+def test_a_finished_job_does_not_run_again_when_it_fails_over_to_a_blocked_cluster(world):
+    app = App("stateless", "web", "shop", 2, "Duplicate", ("east",))
+    other = App("custom", "base", "tools", 2, "Duplicate", ("east", "west"))
+    waves = {"west": 1}
+    world.play(app, other, waves=waves)
+    world.play(app := replace(app, task="kept"), other, waves=waves)
+    world.play(app, other := replace(other, tag="v1-bad"), waves=waves, rounds=2)
+    world.pass_time(2)
+
+    world.play(replace(app, clusters=("west",)), other, waves=waves)
+
+    assert world.results["west"].blocked
+    assert app.key in world.clusters["west"].objects
+    assert app.task_key not in world.clusters["west"].objects
+
+
+def test_an_expired_job_is_held_after_a_lagging_reconciler_has_rebuilt_the_inventory(world):
+    app, east = App("stateless", "web", "shop", 2, "Duplicate", ("east",), task="expiring"), world.clusters["east"]
+    world.play(rounds=1)
+    world.play(app, rounds=12)
+    assert app.task_key not in east.objects
+    world.lose_inventory(east)
+    world.set_paused(east, app.key, True)  # or the reconciler that lags would prune it
+    world.sync(["east"], commit=0)
+
+    world.sync(["east"])
+
+    assert app.task_key not in east.objects
+
+
+def test_a_share_still_waits_after_a_crash_in_an_apply_that_might_have_recreated_its_workload(world):
+    app, east = App("stateful", "db", "shop", 4, "Duplicate", ("east",)), world.clusters["east"]
+    start(world, app)
+    east.rejected = ("apply", "StatefulSet")  # which leaves the entry as a crash does
+    world.play(app := replace(app, tag="v1"), rounds=1)
+    east.rejected = None
+    world.set_dead(world.clusters["west"], True)
+
+    world.play(replace(app, mode="Divide", clusters=("east", "west"), percentages=(20, 80)), rounds=2)
+
+    assert east.replicas(app.key) == 4

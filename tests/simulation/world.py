@@ -128,9 +128,10 @@ class World:
         closed = (name for name, cluster in self.clusters.items() if not cluster.has_load_balancer)
         return any(f"has no address on {name}" in notice.detail for name in closed)
 
-    def approve_wave(self):
-        """Let the last commit past a cluster wave, where a blocked cluster names that remedy."""
-        desired, reasons = self.history[-1], (result.blocked or "" for result in self.results.values())
+    def approve_wave(self, cause=""):
+        """Let the last commit past a cluster wave, where a blocked cluster names that remedy, and this cause."""
+        desired = self.history[-1]
+        reasons = [result.blocked for result in self.results.values() if result.blocked and cause in result.blocked]
         if waves := [int(wave) for reason in reasons for wave in re.findall(r"approve --wave (\d)", reason)]:
             passed = desired.passed_waves | {(min(waves), len(self.history) - 1)}
             self.commit("approve --wave", replace(desired, passed_waves=passed))

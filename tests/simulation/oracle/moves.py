@@ -63,8 +63,13 @@ def _starts_a_job(write):
 
 def leaves_a_finished_job_finished(facts, write):
     """A cluster that takes nobody's place runs the Job. So may any, if it finished too lately for them to know."""
-    app = facts.history[write.commit].apps.get(facts.identity_at(write.key)) if write.key.kind == "Job" else None
-    if app is None or write.key != app.task_key or not _starts_a_job(write):
+    if write.key.kind != "Job" or not write.key.name.endswith("-task") or not _starts_a_job(write):
+        return
+    identity = facts.identity_at(write.key)
+    if write.cluster.name not in (facts.history[write.commit].shares(identity) or [write.cluster.name]):
+        write = write._replace(commit=write.given_commit)  # it fails over to a blocked cluster
+    app = facts.history[write.commit].apps.get(identity)
+    if app is None or write.key != app.task_key:
         return
     reports = [made_at for served_at, made_at in facts.stale_reports if served_at >= write.began]
     known_until = min([write.began, *reports]) - _REPORT_SECONDS
