@@ -31,9 +31,11 @@ def _new_app(random, identity, name, richness):
     replicas = MIN_REPLICAS if identity == "autoscaled" else random.choice((2, 4, 10))
     app = _placed(random, App(identity, name, random.choice(NAMESPACES), replicas, "", ()))
     of_order = (_toggle_release, _change_hooks, _toggle_sync_waves, _toggle_tenant)
-    for edit in (*of_order, _toggle_service, _toggle_task, _toggle_claim_policy):
+    for edit in (*of_order, _toggle_service, _toggle_task):
         if random.random() < richness:
             app = edit(random, app, 0)
+    if identity == "stateful":
+        app = replace(app, deletes_claims=random.random() < 0.6)
     return _limit_rollout(random, app, 0) if app.mode == "Divide" else app  # which makes nothing wait
 
 

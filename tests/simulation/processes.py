@@ -27,7 +27,7 @@ from tests.simulation.desired import CLUSTERS
 from tests.simulation.oracle import Violation, Write
 from tests.simulation.repo import RendererWithoutHelm, commit_id, commit_number
 
-CRASH_CHANCES = {"apply": 0.08, "delete": 0.2, "inventory": 0.05, "Lease": 0.05}  # before each such write
+CRASH_CHANCES = {"apply": 0.08, "delete": 0.4, "inventory": 0.05, "Lease": 0.05}  # before each such write
 POLL_SECONDS = 5  # the longest that `run` leaves a wait or an error alone
 _LEASE_SECONDS = 3
 _NEVER = 10**6  # seconds until a sweep, which would hide what the incremental path has missed
