@@ -179,18 +179,6 @@ class Chaos:
         self.repo.commit()
         return True
 
-    def scale_up_by_hand(self, output):
-        """Do as a wait for size says, and return whether there was one. Only an app that has come back may need it."""
-        if "(size: " not in output or all(desired.clusters("autoscaled") for desired in self.history[-7:]):
-            return False
-        copies = self.oracle.copies("autoscaled")
-        size = max(copy["spec"]["replicas"] for copy in copies.values())
-        smaller = [key for key, copy in copies.items() if copy["spec"]["replicas"] < size]
-        for number, name in smaller:
-            print(f"scaling {name} up by hand on wlc-{number}")
-            autoscale(self.clusters[number], f"{self.ns}-autoscaled", name, size)
-        return bool(smaller)
-
     def converge(self):
         self.proxy.rule, self.oracle.oldest = self.judge, len(self.history) - 1
         for cluster in self.clusters.all:
@@ -198,7 +186,7 @@ class Chaos:
         while True:
             self.start("sync", "--wait", "--timeout", "120s", "--request-timeout", "30s", "--lease-duration", "15s")
             status, output = self.process.wait(300), self.output()
-            if status != 3 or not (self.approve() or self.scale_up_by_hand(output)):
+            if status != 3 or not self.approve():
                 break
         if status:
             self.oracle.violations.append(f"no convergence: {output}")
