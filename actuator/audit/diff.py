@@ -16,6 +16,7 @@ from actuator.model.objects import SECRET, Body, Manifest, ObjectId, dig_map, wi
 from actuator.model.plan import Copy, Plan
 from actuator.model.plan_diff import plan_diff
 from actuator.model.step import Action, Reason, Step
+from actuator.model.words import listing
 from actuator.schemas.result import Validation
 from actuator.steps import desired_copies
 from actuator.steps.simulate import Simulation
@@ -34,16 +35,27 @@ class FieldChange(NamedTuple):
 def field_changes(old: Manifest, new: Manifest) -> tuple[FieldChange, ...]:
     """Return the fields in which two versions of an object differ, with a Secret's values hidden."""
 
-    def shown(value: Any) -> str | None:
+    secret = (*old.secret_fields, *new.secret_fields)
+
+    def shown(value: Any, path: FieldPath) -> str | None:
         if value is _ABSENT:
             return None
-        return "(hidden)" if new.id.group_kind == SECRET else json.dumps(value, ensure_ascii=False)
+        if new.id.group_kind == SECRET or any(_may_be_the_same(path, other) for other in secret):
+            return "(hidden)"
+        return json.dumps(value, ensure_ascii=False)
 
     # What a chart renders into an ignored field is never applied again, so it is no change.
     before, after = replace(old, unhashed=new.unhashed).hashed_body, new.hashed_body
     if sops.is_encrypted(before) or sops.is_encrypted(after):
         before, after = _by_key(before), _by_key(after)
-    return tuple(FieldChange(dotted(path), shown(a), shown(b)) for path, a, b in _differences(before, after, ()))
+    return tuple(
+        FieldChange(dotted(path), shown(a, path), shown(b, path)) for path, a, b in _differences(before, after, ())
+    )
+
+
+def _may_be_the_same(one: FieldPath, other: FieldPath) -> bool:
+    """Return whether a field is another, or holds it, or lies in it."""
+    return all(a == b for a, b in zip(one, other, strict=False))
 
 
 def _by_key(secret: Body) -> Body:
@@ -103,6 +115,8 @@ class Diff:
     dropped: dict[tuple[ObjectId, str], list[str]] = field(default_factory=_lists)
     kept: dict[ObjectId, list[str]] = field(default_factory=_lists)  # protected from pruning
     hooks: dict[tuple[ObjectId, str], list[str]] = field(default_factory=_lists)  # that run, each with its phase
+    # The fields of added and changed objects that each cluster fills in, each with why. "" is the object as a whole.
+    at_apply: dict[tuple[ObjectId, str, str], list[str]] = field(default_factory=_lists)
     approved: list[ApprovedDeletion] = field(default_factory=list)  # new approvals of held deletions
     pending: list[Group] = field(default_factory=list)  # new groups, which are created nowhere yet
     clusters: set[str] = field(default_factory=set)
@@ -171,12 +185,29 @@ class _Comparison:
                 self.diff.clusters.add(name)
             elif copy.manifest.hash != old[copy.id].manifest.hash:
                 self._changed(old[copy.id].manifest, copy.manifest, name)
+        self._note_renders(name, earlier)
         if any(copy.manifest.hook for copy in (*old.values(), *desired)):
             self._note_hooks(name)
         for step in self._simulation.prune_steps(inventory, live, desired):
             is_pending = any(group.pending for group in self._head.groups_of(old[step.id].origin))
             if not is_pending:
                 self._obsolete(step, old[step.id], name)
+
+    def _note_renders(self, cluster: str, earlier: str | None) -> None:
+        """Note what is not known yet of the releases that the cluster is going to render."""
+        before = self._base.rendered_at_apply.get(earlier or "", {})
+        for app, release in self._head.rendered_at_apply.get(cluster, {}).items():
+            groups = self._head.groups_of(release.release.id)
+            if (app in before and before[app].version == release.version) or all(g.pending for g in groups):
+                continue
+            why = f"it also has values from {listing(map(str, release.secrets))}" if release.secrets else ""
+            self.diff.at_apply[release.release.id, "", why or "each cluster renders it"].append(cluster)
+            self.diff.clusters.add(cluster)
+            for key, mark in ((key, item.at_apply) for key, item in release.preview.items() if item.at_apply):
+                if mark.only_on:
+                    self.diff.at_apply[key, "", f"only on {mark.only_on}"].append(cluster)
+                for path, cause in mark.fields:
+                    self.diff.at_apply[key, dotted(path), cause.value].append(cluster)
 
     def _note_hooks(self, cluster: str) -> None:
         for hook in self._simulation.hooks_due(cluster):
@@ -185,7 +216,9 @@ class _Comparison:
                 self.diff.hooks[hook.id, phase].append(cluster)
 
     def _changed(self, old: Manifest, new: Manifest, cluster: str) -> None:
-        self.diff.changes[new.id, self._field_changes(old, new)].append(cluster)
+        # Every object of a release that is rendered at apply has a new hash for each change of that release.
+        if (fields := self._field_changes(old, new)) or not (old.at_apply or new.at_apply):
+            self.diff.changes[new.id, fields].append(cluster)
         self.diff.clusters.add(cluster)
 
     def _obsolete(self, step: Step, old: Copy, cluster: str) -> None:

@@ -12,6 +12,7 @@ from actuator.cluster.discovery import Discovery, Resource
 from actuator.cluster.errors import ApiError, KindNotServed
 from actuator.cluster.write import Writer, clearing_defaults, missing_rights
 from actuator.model import sops
+from actuator.model.at_apply import PLACEHOLDER
 from actuator.model.hooks import hook_of
 from actuator.model.live import Live
 from actuator.model.objects import CRD, RBAC_GROUP, Body, ObjectId, defined_kind, dig, dig_map, put
@@ -107,6 +108,9 @@ async def try_applies(api: Api, discovery: Discovery, owner: str, steps: list[St
     async def try_apply(step: Step) -> None:
         if sops.is_encrypted(step.body or {}):
             result.unchecked[step.id] = "it is encrypted, and a dry run decrypts nothing"
+            return
+        if step.has_secrets and PLACEHOLDER in repr(step.body):
+            result.unchecked[step.id] = "some of its fields are known only at apply"
             return
         try:
             writer = _DryRunWriter(WritingAs(api, step.user) if step.user else api, discovery, owner, namespaces)

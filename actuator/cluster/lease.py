@@ -96,7 +96,7 @@ class _Lease:
         """
         found = await read_free_lease(self._api)
         if found is None:
-            await self._ensure_namespace()
+            await ensure_system_namespace(self._api)
         self._version = dig(found, "metadata", "resourceVersion") or ""
         started = clock.monotonic()
         await self.write(self.holder)
@@ -113,13 +113,6 @@ class _Lease:
         with suppress(Failure, LeaseHeld, TimeoutError):
             async with asyncio.timeout(patience):  # not wait_for, which in Python 3.11 can swallow a cancellation
                 await self.write("")
-
-    async def _ensure_namespace(self) -> None:
-        if await self._api.get(f"/api/v1/namespaces/{well_known.SYSTEM_NAMESPACE}") is None:
-            with suppress(ApiError):  # if it matters, creating the Lease says so
-                await self._api.request(
-                    "POST", "/api/v1/namespaces", {"metadata": {"name": well_known.SYSTEM_NAMESPACE}}
-                )
 
     async def write(self, holder: str) -> None:
         """Renew the Lease, or with an empty holder release it. Raises LeaseHeld."""
@@ -141,3 +134,10 @@ class _Lease:
             await self.write(holder)
         else:
             self._version = found["metadata"]["resourceVersion"]
+
+
+async def ensure_system_namespace(api: Api) -> None:
+    """Create the namespace of the Lease, the inventories and the renders, if it is missing."""
+    if await api.get(f"/api/v1/namespaces/{well_known.SYSTEM_NAMESPACE}") is None:
+        with suppress(ApiError):  # if it matters, the write that follows says so
+            await api.request("POST", "/api/v1/namespaces", {"metadata": {"name": well_known.SYSTEM_NAMESPACE}})

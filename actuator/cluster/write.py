@@ -82,8 +82,8 @@ class Writer:
                     raise
                 return await self._apply_blocked(resource, step, live, error)
         except ApiError as error:
-            if step.id.group_kind == SECRET:  # the server may quote what it refuses
-                raise _without_values(error, step.user) from None
+            if step.id.group_kind == SECRET or step.has_secrets:  # the server may quote what it refuses
+                raise _without_values(error, step) from None
             raise
 
     async def delete(
@@ -250,15 +250,15 @@ def _immutable(object_id: ObjectId, error: ApiError, remedy: str) -> ApiError:
     return refusal(message)
 
 
-def _without_values(error: ApiError, user: str) -> ApiError:
+def _without_values(error: ApiError, step: Step) -> ApiError:
     """Return the error with its status and reason, but none of the server's words."""
     if error.status == 0:
         return error
     fields = ", ".join(f"{cause.get('field')}: {cause.get('reason')}" for cause in error.causes)
-    remedy = "check that data is base64"
+    remedy = "check that data is base64" if step.id.group_kind == SECRET else "check the values of its release"
     if error.status in (403, 404):
-        remedy = f"check that the namespace exists, and that {user or 'the reconciler'} may write Secrets there"
-    message = f"the API server answered {error.status}, in words that may quote the Secret; {fields or remedy}"
+        remedy = f"check that the namespace exists, and that {step.user or 'the reconciler'} may write it there"
+    message = f"the API server answered {error.status}, in words that may quote a secret value; {fields or remedy}"
     reworded = ApiError(error.status, {"message": message, "reason": error.reason})
     reworded.is_retryable = error.is_retryable
     return reworded

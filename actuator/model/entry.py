@@ -125,6 +125,16 @@ class Entry(NamedTuple):
         return self.removal.desired_at_commit
 
     @property
+    def hash_in_git(self) -> str:
+        """Return the applied hash as the plan has it, which does not count the renewals of a render."""
+        planned, dot, _ = self.applied.hash.partition(".")
+        return f"{planned}.0" if dot else planned
+
+    @property
+    def was_rendered_at_apply(self) -> bool:
+        return "." in self.applied.hash
+
+    @property
     def hook_phases(self) -> tuple[str, ...]:
         """Return the phases that it has yet to run: none, unless it is a hook."""
         return self.hook.phases if self.hook else ()

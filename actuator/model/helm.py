@@ -1,15 +1,17 @@
 """What the planner asks of whoever renders charts, and what it gets back. `plan/flux.py` has the HelmRelease."""
 
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
+from actuator.model.at_apply import Found, Lookup, ReleaseAtApply
 from actuator.model.errors import Diagnostics, Position
 from actuator.model.objects import Body, GroupKind, Manifest, ObjectId, dig_maps
 from actuator.model.spec import Spec
 
 Model = TypeVar("Model", bound=Spec)
+ParseValues = Callable[[bytes, str], Body]  # takes YAML and its name; raises InvalidValue
 
 HELM_RELEASE: GroupKind = ("helm.toolkit.fluxcd.io", "HelmRelease")
 DEFAULT_KUBE_VERSION = "1.34"  # without one, helm would assume the version that it was built for
@@ -47,6 +49,7 @@ class HelmOptions(NamedTuple):
     validate_values: bool
     kustomizations: tuple[Body, ...]  # the post-renderers
     post_render_hooks: bool
+    unknown_values: tuple[str, ...] = ()  # for each Secret whose values are missing: a hash of its name and ciphertext
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,7 @@ class RenderRequest:
     chart: ChartChoice
     options: HelmOptions
     secrets: frozenset[str] = field(repr=False)  # texts that no message may show
+    unknown: Mapping[ObjectId, Manifest | None] = field(default_factory=dict)  # see `ReleaseAtApply.secrets`
 
 
 @dataclass
@@ -64,7 +68,8 @@ class Rendered:
     """The answer to a request. It has no manifests if it has errors."""
 
     manifests: Sequence[Manifest] = ()
-    again: Sequence[Manifest] | None = None  # from a second render, if that gave other output
+    # Only where the manifests are a preview: renders for one cluster, as `ReleaseAtApply.render` does.
+    at_apply: Callable[[RenderRequest, bool, Found], Sequence[Manifest] | Lookup] | None = None
     files: frozenset[str] = frozenset()  # of the repo, that it was made from
     chart: str = ""  # a hash of the chart's files
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
@@ -79,6 +84,7 @@ class RenderInputs(NamedTuple):
     files: frozenset[str]  # of the repo
     values_files: tuple[str, ...]  # among those files, in the order of merging
     api_versions: tuple[str, ...]
+    at_apply: ReleaseAtApply | None = None
 
     @classmethod
     def of(cls, request: RenderRequest, rendered: Rendered) -> "RenderInputs":
@@ -106,8 +112,8 @@ class ChartRenderer(Protocol):
     def written_at(self, release: Manifest) -> Position:
         """Return where a release is written, also if a kustomization builds it. This may read many files."""
 
-    def parse_values(self, text: str) -> Body | None:
-        """Return the values in a YAML text, or None unless it holds one map."""
+    def values_parser(self) -> ParseValues:
+        """Return a parser for the values of one release, which share a limit on aliases."""
 
 
 def dependencies_of(release: Manifest) -> list[ObjectId]:

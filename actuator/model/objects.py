@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 from types import EllipsisType
 from typing import Any, NamedTuple
@@ -54,6 +55,29 @@ class ObjectId(NamedTuple):
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
 
 
+class Unknown(StrEnum):
+    """Why a field of a chart's object is known only at apply."""
+
+    GENERATED = "generated afresh for each change"
+    KEPT = "generated once, and then kept"
+    LOOKUP = "read from the cluster"
+    SECRET = "from a Secret"
+    RELEASE = "differs between install and upgrade"
+
+
+class AtApply(NamedTuple):
+    """Marks an object of a release that is rendered at apply: see `model/at_apply.py`."""
+
+    version: str  # of the release, whose every change may change the object
+    fields: tuple[tuple[FieldPath, Unknown], ...] = ()
+    only_on: str = ""  # "install" or "upgrade", where the other does not have the object
+    renewals: int = 0  # see `KeptRender`
+
+    @property
+    def has_placeholders(self) -> bool:
+        return any(cause is not Unknown.RELEASE for _, cause in self.fields)
+
+
 @dataclass(frozen=True, eq=False)
 class Manifest:
     """An object to be placed. Its body is shared among clusters, so it is never changed: see `put`."""
@@ -69,6 +93,9 @@ class Manifest:
     tenant: str = ""  # whose source or release it comes from; none for the platform
     # Where counts such as maxUnavailable are divided with the replicas: the manifest before that was done.
     with_whole_counts: "Manifest | None" = None
+    secret_fields: tuple[FieldPath, ...] = ()  # in which a chart has put a value of a Secret; they are never shown
+    at_apply: AtApply | None = None
+    preview: "Manifest | None" = None  # where the body is as one cluster has rendered it: what the plan has
 
     @cached_property
     def labels(self) -> Labels:
@@ -84,7 +111,16 @@ class Manifest:
 
     @cached_property
     def hash(self) -> str:
+        if self.preview:  # so that no hash is made of a secret value
+            return self.preview.hash
+        if self.at_apply:
+            return f"{digest([self.hashed_body, self.at_apply.version])}.{self.at_apply.renewals}"
         return digest(self.hashed_body)
+
+    @property
+    def has_secrets(self) -> bool:
+        """Return whether a chart has put values in it that no message may quote, or is going to."""
+        return bool(self.secret_fields or self.preview or (self.at_apply and self.at_apply.has_placeholders))
 
     @property
     def hashed_body(self) -> Body:
@@ -174,6 +210,29 @@ def _add_maps(items: Iterable[Any], found: list[Body]) -> None:
             _add_maps(item.values(), found)
         elif isinstance(item, list):
             _add_maps(item, found)
+
+
+def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """Yield each value inside another that is no map and no list, with its path."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
+def differing_paths(one: Any, other: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
+    """Yield the fields in which two values differ. Lists of different lengths differ as a whole."""
+    if one == other:
+        return
+    if isinstance(one, dict) and isinstance(other, dict):
+        for key in one | other:
+            yield from differing_paths(one.get(key), other.get(key), (*path, key))
+    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        for number, pair in enumerate(zip(one, other, strict=True)):
+            yield from differing_paths(*pair, (*path, number))
+    else:
+        yield path
 
 
 def defined_kind(crd: Body) -> GroupKind:

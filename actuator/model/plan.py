@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from actuator.model import catalog
+from actuator.model.at_apply import ReleaseAtApply
 from actuator.model.cluster import Cluster
 from actuator.model.errors import Diagnostic, InvalidRepo, Position, UsageError
 from actuator.model.group import Group, Variant, carry_over, exchanged, spliced
+from actuator.model.helm import release_app
 from actuator.model.kinds import Decision
 from actuator.model.kinds.placement import Placement
 from actuator.model.objects import NAMESPACE, GroupKind, Manifest, ObjectId
@@ -86,6 +88,16 @@ class Plan:
     def unsent(self) -> tuple[Manifest, ...]:
         """Return the manifests that no placement selects."""
         return self.unplaced + self.only_read
+
+    @cached_property
+    def rendered_at_apply(self) -> Mapping[str, Mapping[str, ReleaseAtApply]]:
+        """Return, by cluster and then by app, the releases that a cluster renders itself. Pending ones count too."""
+        found: dict[str, dict[str, ReleaseAtApply]] = {}
+        for group in sorted(self.groups, key=lambda group: not group.pending):
+            for (release, cluster), inputs in group.render_inputs.items():
+                if inputs.at_apply and (group.pending or cluster in group.clusters):
+                    found.setdefault(cluster, {})[release_app(release)] = inputs.at_apply
+        return found
 
     def may_use(self, tenant: str, cluster: str) -> bool:
         """Return whether a tenant's objects may be on a cluster. The platform's may be anywhere."""

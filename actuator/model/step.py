@@ -44,6 +44,7 @@ class Reason(StrEnum):
     BUDGET = "budget"
     STATEFUL = "stateful"
     REJECTED = "rejected"  # what may replace it could not be applied
+    RENDER = "render"  # its release has yet to be rendered for this cluster
     HOOK = "hook"
     ORDER = "order"  # a dependency, a hook or a sync wave comes first
     UNKNOWN = "unknown"  # a later version's reason, in an agent's report
@@ -111,6 +112,7 @@ class Step:
     blocker: Blocker | None = field(default=None, compare=False)  # set by `steps/resolver.py` alone
     approval_commit: str | None = None  # an Approval that names this commit releases it
     tenant: str = ""  # whose object a write is for
+    has_secrets: bool = False  # its body has values that no message may quote, whatever its kind
     user: str = ""  # whom a write impersonates
     before_delete: Body | None = None  # a merge patch to send first, which makes a deletion harmless
     live_count: int | None = None  # replicas that the body only repeats from the live object, since others decide them

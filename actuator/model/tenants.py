@@ -7,8 +7,9 @@ from typing import Annotated, NamedTuple
 from pydantic import Field, field_validator
 
 from actuator.model import well_known
-from actuator.model.errors import Diagnostic, InvalidValue
-from actuator.model.objects import ObjectId
+from actuator.model.errors import Diagnostic, FieldPath, InvalidValue
+from actuator.model.helm import HELM_RELEASE
+from actuator.model.objects import RBAC_GROUP, GroupKind, ObjectId
 from actuator.model.selectors import Selector
 from actuator.model.spec import Spec
 
@@ -18,6 +19,15 @@ TenantName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", ma
 
 # The labels of a tenant's Namespace that no file declares. Without them, any of its pods could take over a node.
 NAMESPACE_LABELS = {"pod-security.kubernetes.io/enforce": "baseline"}
+
+ROLE, ROLE_BINDING = (RBAC_GROUP, "Role"), (RBAC_GROUP, "RoleBinding")
+# The fields in which another tool's object names a namespace to write to.
+DESTINATIONS: dict[GroupKind, tuple[FieldPath, ...]] = {
+    HELM_RELEASE: (("spec", "targetNamespace"), ("spec", "storageNamespace")),
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"): (("spec", "targetNamespace"),),
+    ("argoproj.io", "Application"): (("spec", "destination", "namespace"),),
+}
+BORROWING_KINDS = frozenset({ROLE, ROLE_BINDING, *DESTINATIONS})  # with which a tenant could borrow rights
 
 _SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", well_known.SYSTEM_NAMESPACE)
 

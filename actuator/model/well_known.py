@@ -2,6 +2,7 @@
 
 API_VERSION = "actuator.dev/v1alpha1"
 SYSTEM_NAMESPACE = "actuator-system"  # holds inventories and the Lease
+HUB_NAMESPACE = "actuator"  # where deploy/ puts the reconciler and the optimizer
 NAME = "kubernetes.io/metadata.name"
 
 # Labels that the actuator writes.

@@ -131,6 +131,8 @@ def is_divisible(manifest: Manifest) -> bool:
 
 def with_replicas(manifest: Manifest, count: int) -> Manifest:
     """Return a copy of a workload, or of an autoscaler, for which `replicas` gives this count."""
+    if manifest.preview:
+        manifest = replace(manifest, preview=with_replicas(manifest.preview, count))
     if manifest.id.group_kind == SCALED_OBJECT:
         body = manifest.body if replicas(manifest) else without(manifest.body, *KEDA_PAUSED_AT)
         return replace(manifest, body=put(body, ("spec", "maxReplicaCount"), count))

@@ -15,10 +15,10 @@ from actuator.model.group import Group
 from actuator.model.kinds import Decision, Kind
 from actuator.model.objects import AUTOSCALER, CRD, Body, GroupKind, ObjectId, dig
 from actuator.model.plan import Plan
+from actuator.model.tenants import BORROWING_KINDS
 from actuator.model.words import listing
 from actuator.plan.division.indivisible import CRON_JOB, SUSPEND
 from actuator.plan.division.pools import pod_labels
-from actuator.plan.tenants.delegated import BORROWING_KINDS
 
 
 def placement_inputs(kind: GroupKind, body: Body) -> object:

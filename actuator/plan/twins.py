@@ -20,13 +20,13 @@ from actuator.model.kinds.dialects.annotations import compile_annotations
 from actuator.model.kinds.placement import Placement
 from actuator.model.objects import AUTOSCALER, CRD, NAMESPACE, SECRET, GroupKind, Manifest
 from actuator.model.plan import Plan
+from actuator.model.tenants import BORROWING_KINDS
 from actuator.model.workloads import SCALED_OBJECT, is_workload, replicas
 from actuator.plan.customize import Customizers
 from actuator.plan.division.counts import DISRUPTION_BUDGET
 from actuator.plan.objects import ObjectIndex
 from actuator.plan.order import check_annotations
 from actuator.plan.selection import group_name, selected_by
-from actuator.plan.tenants.delegated import BORROWING_KINDS
 
 _MOST_ALIKE = 16  # objects that are tried as a twin for their labels
 

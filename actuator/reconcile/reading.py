@@ -19,6 +19,7 @@ from actuator.model.objects import Body, ObjectId
 from actuator.model.plan import Copy
 from actuator.model.workloads import RUN_TO_COMPLETION
 from actuator.reconcile.guards import admitted, was_ours
+from actuator.reconcile.rendering import Rendering
 from actuator.reconcile.reports import report_with_causes
 from actuator.reconcile.state import Fleet, Goal, Narrowing, Round, Seen
 from actuator.snapshot import Snapshot
@@ -75,7 +76,13 @@ class Reading:
             return await self.everything(goal, checked._replace(inventory=inherited))
         live = await self._with_dependents(goal, inventory, live, versions, copies)
         live = await self._with_shared_values(goal, inventory, live, copies)
-        return await self._seen(goal, checked, live, None)
+        renders = await self.rendering(goal).read(inventory)
+        return replace(await self._seen(goal, checked, live, None), renders=renders)
+
+    def rendering(self, goal: Goal) -> Rendering:
+        """Return what reads and makes the renders of the goal's releases."""
+        api, discovery, _ = self._fleet.connections.open(goal.snapshot.plan.clusters[self._name])
+        return Rendering(self._fleet, goal, self._name, api, discovery)
 
     async def _under_former_name(self, snapshot: Snapshot, live: Live, copies: list[Copy]) -> Inventory | None:
         """Return the inventory that the repo had before its owner changed. It knows which Jobs and hooks have run."""
@@ -138,6 +145,11 @@ class Reading:
             return None
         if previous.goal.read_only and previous.unsettled - inventory.entries.keys():
             return None  # a paused cluster records nothing, and a scope knows only the objects that have entries
+        renders = previous.seen.renders
+        if is_due:  # no watch tells of the Secrets that releases read
+            renders = await self.rendering(goal).read(inventory, renders)
+            if (renders.kept, renders.outdated) != (previous.seen.renders.kept, previous.seen.renders.outdated):
+                return None
         touched = changed | previous.unsettled
         if not (found := await asyncio.to_thread(scoped, previous.goal.snapshot.plan, plan, inventory, touched)):
             return None
@@ -149,7 +161,8 @@ class Reading:
             fresh = await self._with_shared_values(goal, inventory, fresh, copies)
         stale_pods = before.pods.keys() if is_due else {key.namespace for key in changed}
         narrowing = Narrowing(scope, versions.keys(), [step for step in prunes if step.id not in versions])
-        return await self._seen(goal, checked, before.updated(fresh, versions, stale_pods), narrowing)
+        seen = await self._seen(goal, checked, before.updated(fresh, versions, stale_pods), narrowing)
+        return replace(seen, renders=renders)
 
     async def afresh(self, goal: Goal, checked: CheckedInventory) -> Seen:
         """Read everything from the API server, and keep nothing that came from any cache."""

@@ -30,6 +30,7 @@ from actuator.reconcile.state import Fleet, Goal, Round, Seen
 from actuator.steps import Approvals, Inputs, steps
 from actuator.steps.journal import Notes
 from actuator.steps.record import Write, after_writes, gives_up_a_copy, next_intent, untried
+from actuator.steps.renders import renders_due, unused_renders
 
 
 @dataclass
@@ -61,6 +62,9 @@ class Rounds:
             if intent:
                 async with holding_lease(api, self._fleet.options.lease_seconds):
                     current, _ = await self._write_rounds(current, intent, lambda _: True)
+            if unused := unused_renders(self._inputs(goal, current.seen)):
+                renders = await self._reading.rendering(goal).forget(unused, current.seen.renders)
+                current = replace(current, seen=replace(current.seen, renders=renders))
         return current
 
     async def _write_rounds(
@@ -85,6 +89,9 @@ class Rounds:
         """Return the steps. None of them gives up a copy on the word of a cache."""
         reader = self._connection.reader
         decided = await asyncio.to_thread(steps, self._inputs(goal, seen))
+        if due := renders_due(decided, self._inputs(goal, seen)):
+            renders = await self._reading.rendering(goal).make(due, seen.renders)
+            return await self._decide(goal, replace(seen, renders=renders))
         if namespaces := {step.id.namespace for step in decided if step.awaits_pods} - seen.live.pods.keys():
             seen = replace(seen, live=await reader.with_pods(seen.live, namespaces))
             decided = await asyncio.to_thread(steps, self._inputs(goal, seen))
@@ -111,6 +118,7 @@ class Rounds:
                 rollback=options.rollback and not options.dry_run,
             ),
             restriction=goal.restriction,
+            renders=seen.renders,
             scope=seen.narrowing.scope if seen.narrowing else None,
         )
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from actuator.cluster.inventory import StoredInventory
+from actuator.model.at_apply import Renders
 from actuator.model.inventory import Inventory
 from actuator.model.live import Live
 from actuator.model.objects import ObjectId
@@ -68,6 +69,7 @@ class Seen:
     is_cached: bool  # the live objects and the answers may come from caches
     answers: Mapping[str, Answer] = field(default_factory=dict)  # of other clusters
     narrowing: Narrowing | None = None
+    renders: Renders = field(default_factory=Renders)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from actuator.steps.finished import unless_finished
 from actuator.steps.hooks.due import draft_hooks
 from actuator.steps.inputs import Inputs
 from actuator.steps.ownership import is_terminating
+from actuator.steps.renders import as_rendered
 from actuator.steps.resolver import stopped, waiting
 
 
@@ -58,6 +59,7 @@ def _is_here(entry: Entry) -> bool:
 def draft_applies(inputs: Inputs) -> list[Step]:
     """Return a step for each desired object, in the order to apply them."""
     copies = desired_copies(inputs.plan, inputs.inventory, inputs.scope and inputs.scope.origins)
+    copies = as_rendered(copies, inputs)
     recorded, order = inputs.inventory.entries, inputs.plan.order.get(inputs.cluster, {})
     entries = {copy.id: entry_for(copy, recorded.get(copy.id), inputs.plan, inputs.commit, order) for copy in copies}
     found = {copy.id: _step(copy, entries[copy.id], inputs) for copy in copies if not copy.manifest.hook}

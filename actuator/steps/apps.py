@@ -21,8 +21,9 @@ from actuator.model import catalog
 from actuator.model.entry import Entry
 from actuator.model.guarded import ByApp, Guarded
 from actuator.model.inventory import AppState
-from actuator.model.objects import CRD, NAMESPACE, ObjectId
+from actuator.model.objects import CRD, NAMESPACE, Body, Manifest, ObjectId, dig_map
 from actuator.model.step import Step
+from actuator.model.workloads import images
 from actuator.steps.inputs import Inputs
 from actuator.steps.ownership import is_ours
 
@@ -132,3 +133,23 @@ def _workloads(entries: Iterable[Entry]) -> list[Entry]:
 
 def _is_left_of_app(entry: Entry) -> bool:
     return bool(entry.hook_phases) or shows_install(entry)
+
+
+def runs_another_version(manifest: Manifest, live: Body) -> bool:
+    """Return whether an object that we have no record of shows another version than its manifest.
+
+    Any other field may differ only because the server, a webhook or another tool has written it differently.
+    """
+    if "spec" in live and not set(images(manifest.body)) <= set(images(live)):
+        return True
+    labels = dig_map(live, "metadata", "labels")
+    return any(
+        _version(labels[key]) != _version(manifest.labels[key])
+        for key in ("app.kubernetes.io/version", "helm.sh/chart", "chart")
+        if key in labels and key in manifest.labels
+    )
+
+
+def _version(label: str) -> str:
+    """Return a label without the build that Flux adds to a chart's version, as in "shop-1.2.0_5f2b8c1"."""
+    return label.partition("_")[0]

@@ -23,7 +23,9 @@ def apply_step(manifest: Manifest, entry: Entry, reason: Reason, inputs: Inputs,
     entry = entry.with_applied(hash=manifest.hash, uid=live["metadata"]["uid"] if live else "")
     is_left_to_others = manifest.id in inputs.autoscaled or dig(manifest.body, *REPLICAS) is None
     live_count = dig(live, *REPLICAS) if is_left_to_others else None
-    return Step(Action.APPLY, manifest.id, reason, entry, detail, body, live_count=live_count)
+    return Step(
+        Action.APPLY, manifest.id, reason, entry, detail, body, has_secrets=manifest.has_secrets, live_count=live_count
+    )
 
 
 def body_to_apply(manifest: Manifest, owner: str) -> Body:

@@ -56,7 +56,9 @@ class ClusterChange:
         changed, apps = {entry.origin for entry in removed}, {entry.app for entry in removed}
         for copy in copies:
             entry = entries.get(copy.id)
-            is_applied = entry and not entry.obsolete and entry.applied.hash == copy.manifest.hash
+            if entry is None and copy.manifest.at_apply and copy.manifest.at_apply.only_on:
+                continue  # the release's other objects show whether it changes
+            is_applied = entry and not entry.obsolete and entry.hash_in_git == copy.manifest.hash
             if not is_applied and not self._is_approved(copy.origin):
                 changed.add(copy.origin)
                 is_share = entry and (entry.replicas.is_divided or copy.manifest.with_whole_counts)
@@ -102,7 +104,7 @@ class ClusterChange:
         earlier = self._earlier.groups_of(copy.origin) if self._earlier else []
         applied = [c.manifest for c in render_groups(earlier, self._cluster, {copy.origin}) if c.id == copy.id]
         return any(
-            item.hash == entry.applied.hash and _without_counts(item) == _without_counts(copy.manifest)
+            item.hash == entry.hash_in_git and _without_counts(item) == _without_counts(copy.manifest)
             for item in applied
         )
 
@@ -163,7 +165,7 @@ def _without_counts(manifest: Manifest) -> str:
 
 def _differs_only_in_count(manifest: Manifest, entry: Entry) -> bool:
     count = entry.replicas.applied
-    return count is not None and with_replicas(manifest, count).hash == entry.applied.hash
+    return count is not None and with_replicas(manifest, count).hash == entry.hash_in_git
 
 
 @lru_cache(maxsize=2 * _MOST_COMMITS)  # every blocked cluster asks, on every pass

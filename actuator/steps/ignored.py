@@ -9,6 +9,7 @@ from enum import Enum, auto
 from typing import Any
 
 from actuator.model import well_known
+from actuator.model.errors import FieldPath
 from actuator.model.ignore import IgnoreRule, Pattern, parse_pattern, split_paths
 from actuator.model.objects import CLAIM, CRD, SECRET, VOLUME, Body, GroupKind, ObjectId, dig, dig_map, put
 from actuator.steps.fields import Field, is_key_of
@@ -104,11 +105,19 @@ def _agrees(pattern: Pattern, field: Field, value: Any) -> bool:
     return True
 
 
+def is_ignored(path: FieldPath, patterns: Iterable[Pattern]) -> bool:
+    """Return whether a field of a manifest lies within one of these patterns."""
+    within = (pattern for pattern in patterns if len(pattern) <= len(path))
+    return any(all(part in (..., key) for part, key in zip(pattern, path, strict=False)) for pattern in within)
+
+
 def with_live_values(body: Body, live: Body, patterns: Iterable[Pattern]) -> Body:
     """Return the body with each ignored field as the whole live object has it, or lacks it."""
     result = body
     for pattern in patterns:
         result = _carried(result, live, pattern)
+    if body.get("kind") == "Secret" and "data" in body:  # a new key has no value of anyone else's to keep
+        result = put(result, ("data",), dig_map(body, "data") | dig_map(result, "data"))
     for place, mark in (("labels", well_known.OWNER), ("annotations", well_known.IGNORE)):
         if value := dig(body, "metadata", place, mark):
             result = put(result, ("metadata", place, mark), value)

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Protocol
 
 from actuator.model import well_known
+from actuator.model.at_apply import Renders
 from actuator.model.entry import Entry
 from actuator.model.group import Group
 from actuator.model.inventory import Inventory
@@ -79,6 +80,7 @@ class Inputs:
     reports: Mapping[str, Answer] = field(default_factory=dict)  # this cluster's own too
     approvals: Approvals = Approvals()
     restriction: Restriction | None = None
+    renders: Renders | None = None  # with none, as in a preview, releases count as the plan has them
     scope: Scope | None = None  # with one, only these objects get a step
 
     @property

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from actuator.audit.diff import Diff, FieldChange
+from actuator.model.helm import HELM_RELEASE
 from actuator.model.hooks import Phase
-from actuator.model.objects import Body, ObjectId, digest
+from actuator.model.objects import Body, ObjectId, Unknown, digest
 from actuator.model.words import counted, listing
 from actuator.views.as_json import diagnostic_json, object_json, pending_json
 from actuator.views.markdown import fenced
@@ -37,6 +38,7 @@ def summary(diff: Diff) -> str:
         "held deletion": len({key for key, _ in diff.held}),
         "dropped object": len({key for key, _ in diff.dropped}),
         "approved deletion": len(diff.approved),
+        "render": len({key for key, _, _ in diff.at_apply if key.group_kind == HELM_RELEASE}),
         "hook": len({key for key, _ in diff.hooks}),
     }
     parts = [counted(number, noun) for noun, number in counts.items() if number]
@@ -66,6 +68,7 @@ def sections(diff: Diff) -> dict[str, list[str]]:
         "Hooks that will run": [f"! {key} ({phase}) on {_on(on)}" for key, phase, on in _hook_runs(diff)],
         "Additions": list(_by_clusters("+", ((key, "", on) for key, on in diff.additions.items()))),
         "Changes": list(_change_lines(diff)),
+        "Known only at apply": list(_at_apply_lines(diff)),
         "Deletions": list(_by_clusters("-", ((key, "", on) for key, on in diff.deletions.items()))),
         "Deletions that may be held": list(_by_clusters("-", ((k, why, on) for (k, why), on in diff.held.items()))),
         "Held deletions that it approves": [f"- {d.object or d.uid} on {d.target}" for d in diff.approved],
@@ -92,6 +95,16 @@ def _by_clusters(sign: str, items: Iterable[tuple[ObjectId, str, list[str]]]) ->
     for (names, why), keys in sorted(alike.items()):
         yield f"@@ on {_on(names)}{': ' if why else ''}{why} @@"
         yield from (f"{sign} {key}" for key in sorted(keys))
+
+
+def _at_apply_lines(diff: Diff) -> Iterator[str]:
+    alike = defaultdict(list)
+    for (key, field, why), clusters in diff.at_apply.items():
+        sign = "!" if why == Unknown.GENERATED else " "
+        alike[tuple(clusters)].append(f"{sign} {key}{' ' * bool(field)}{field}: {why}".replace("\n", " "))
+    for names, lines in sorted(alike.items()):
+        yield f"@@ on {_on(names)} @@"
+        yield from lines
 
 
 def _change_lines(diff: Diff) -> Iterator[str]:
@@ -138,6 +151,10 @@ def diff_json(diff: Diff) -> Body:
         "changes": [
             {"object": object_json(key), "clusters": clusters, "fields": [change._asdict() for change in fields]}
             for (key, fields), clusters in diff.changes.items()
+        ],
+        "atApply": [
+            {"object": object_json(key), "field": field, "why": why, "clusters": on}
+            for (key, field, why), on in diff.at_apply.items()
         ],
         "deletions": listed(diff.deletions),
         "held": [{"object": object_json(key), "clusters": on, "why": why} for (key, why), on in diff.held.items()],

@@ -18,7 +18,6 @@ ORPHAN = {"deletionPropagation": "orphan"}
         ({"driftDetection": {"ignore": [{"paths": ["/spec/replicas"]}]}}, "spec.driftDetection.ignore"),
         ({"test": {"enable": True}}, "spec.test.enable"),
         ({"upgrade": {"preserveValues": True}}, "spec.upgrade.preserveValues"),
-        ({"valuesFrom": [{"kind": "Secret", "name": "live", "optional": True}]}, "spec.valuesFrom[0]"),
         ({"uninstall": ORPHAN}, "spec.uninstall.deletionPropagation"),
     ],
 )

@@ -1,7 +1,6 @@
 """What helm is given, what is made of its output, and the cache."""
 
 import json
-import re
 import stat
 import subprocess
 import tarfile
@@ -20,7 +19,6 @@ from tests.support.files import config_map, crd, everything, fleet, obj
 
 URL = "https://charts.example.com"
 FROM_SERVER = {"chart": "shop", "version": "1.x", "sourceRef": {"kind": "HelmRepository", "name": "charts"}}
-RANDOM = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData: {password: {{ randAlpha 20 }}}\n"
 
 
 def shown(repo, cluster="wlc-1"):
@@ -165,17 +163,6 @@ def test_a_target_path_reads_its_value_as_helm_set_does(repo, helm, text):
     assert shown(repo) == yaml.safe_load(subprocess.check_output(command))["data"]
 
 
-def test_values_from_an_encrypted_secret_are_refused(repo, sops, tmp_path):
-    key = subprocess.check_output([sops["age-keygen"]], text=True, stderr=subprocess.DEVNULL)
-    plain = tmp_path / "secret.yaml"
-    plain.write_text(json.dumps(obj("v1", "Secret", "login", "shop", stringData={"values.yaml": "tag: two"})))
-    options = ["--age", re.search(r"age1\w+", key)[0], "--encrypted-regex", "^stringData$"]
-    secret = subprocess.check_output([sops["sops"], "encrypt", *options, plain])
-    errors = start(repo, secret=secret, release=release(valuesFrom=[{"kind": "Secret", "name": "login"}])).errors()
-    assert "release.yaml:2: spec.valuesFrom[0]" in errors
-    assert "SOPS" in errors
-
-
 @pytest.mark.parametrize(
     ("spec", "expected"),
     [
@@ -183,7 +170,7 @@ def test_values_from_an_encrypted_secret_are_refused(repo, sops, tmp_path):
         ({"kubeConfig": {"secretRef": {"name": "other"}}}, "spec.kubeConfig"),
         ({"suspend": True}, "spec.suspend"),
         ({"releaseName": "--help"}, "spec.releaseName"),
-        ({"valuesFrom": [{"kind": "Secret", "name": "absent"}]}, "spec.valuesFrom[0]"),
+        ({"valuesFrom": [{"kind": "ConfigMap", "name": "absent"}]}, "spec.valuesFrom[0]"),
         ({"chartRef": {"kind": "OCIRepository", "name": "absent"}}, "spec.chartRef"),
         ({"chart_spec": {"chart": "../outside"}}, "../outside/Chart.yaml"),
         ({"chart_spec": {"valuesFiles": ["absent.yaml"]}}, "absent.yaml"),
@@ -246,21 +233,6 @@ def test_an_archive_must_be_plain_files_within_the_limit(monkeypatch):
     for archive in (packed(files, link), packed(files | {"shop/../../up": ""}), packed(files | nested), b"junk"):
         with pytest.raises(InvalidValue):
             Chart(ChartChoice(), archive=archive).unpacked()
-
-
-def test_random_output_is_an_error_unless_ignored_and_then_its_hash_is_stable(repo, renders):
-    errors = start(repo, chart(login=RANDOM, shown=showing(year='now | date "2006"', word='"now"'))).errors()
-    assert "Secret shop/login: stringData.password" in errors
-    assert "ConfigMap shop/shown: data.year" in errors
-    assert "data.word" not in errors
-    rules = [{"kind": "Secret", "paths": ["data.password"]}, {"kind": "ConfigMap", "paths": ["data.year"]}]
-    repo.write(actuator={"helm": "render", "ignore": rules})
-    first = snapshots(repo).plan(None).groups[0].members[1]
-    for file in renders.iterdir():
-        file.unlink()
-    second = snapshots(repo).plan(None).groups[0].members[1]
-    assert first.hash == second.hash
-    assert first.body["stringData"] != second.body["stringData"]
 
 
 def test_the_cache_is_private_bounded_and_survives_damage(repo, renders, runs, monkeypatch):

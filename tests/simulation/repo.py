@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 from actuator.model.commit import ABSENT, Edit
 from actuator.model.objects import put
-from actuator.source.builders.helm import Output
+from actuator.source.builders.helm_preview import Output
 from actuator.source.checkout import Checkout
 from actuator.source.load.releases import TreeRenderer
 from tests.simulation.desired import CLUSTERS, OWNER, PAUSED, manifests

@@ -12,26 +12,6 @@ from typing import NamedTuple
 from actuator.model.group import Group
 from actuator.model.objects import CRD, Manifest, ObjectId, defined_kind, dig_maps
 
-# Away from a cluster, helm knows no kinds, nor the group of APIService. Charts that ask for these would fall back to
-# versions that are long gone.
-SERVED_EVERYWHERE = (
-    "apiextensions.k8s.io/v1/CustomResourceDefinition",
-    "apiregistration.k8s.io/v1",
-    "apiregistration.k8s.io/v1/APIService",
-    "apps/v1/DaemonSet",
-    "apps/v1/Deployment",
-    "apps/v1/StatefulSet",
-    "autoscaling/v2/HorizontalPodAutoscaler",
-    "batch/v1/CronJob",
-    "discovery.k8s.io/v1/EndpointSlice",
-    "networking.k8s.io/v1/Ingress",
-    "networking.k8s.io/v1/IngressClass",
-    "networking.k8s.io/v1/NetworkPolicy",
-    "policy/v1/PodDisruptionBudget",
-    "scheduling.k8s.io/v1/PriorityClass",
-    "storage.k8s.io/v1/CSIDriver",
-)
-
 _Versions = dict[ObjectId, set[str]]  # what each CRD serves
 
 OLDEST_MINOR, NEWEST_MINOR = 25, 37  # the versions of Kubernetes that `_BUILT_IN` describes

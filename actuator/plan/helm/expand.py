@@ -14,6 +14,7 @@ from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import is_stateful
 from actuator.plan.clusters import ClusterIndex
 from actuator.plan.flux import SOURCE_GROUP
+from actuator.plan.helm.at_apply import release_at_apply
 from actuator.plan.helm.capabilities import Capabilities
 from actuator.plan.helm.output import finish
 from actuator.plan.helm.requests import Server, make_request, read_release
@@ -49,6 +50,7 @@ class _Outcome:
 
     request: RenderRequest | None = None  # None if it has errors
     inputs: RenderInputs | None = None
+    read: dict[ObjectId, Manifest | None] = field(default_factory=dict)  # its sources, ConfigMaps and Secrets
     objects: Mapping[ObjectId, Manifest] = field(default_factory=dict)
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
 
@@ -193,7 +195,7 @@ class Releases:
         read: dict[ObjectId, str | None] = {}
 
         def find_and_note(key: ObjectId) -> Manifest | None:
-            found = find(key)
+            found = outcome.read[key] = find(key)
             read[key] = _hash(found)
             return found
 
@@ -223,14 +225,14 @@ class Releases:
             release, outcome = outcomes[request]
             outcome.diagnostics.extend(rendered.diagnostics)
             self.chart_files |= rendered.files
-            outcome.inputs = RenderInputs.of(request, rendered)
             spec = read_release(request.release, self._renderer)
-            objects = finish(request.release, spec, rendered, self._repo.settings.ignore, outcome.diagnostics)
+            objects = finish(request.release, spec, rendered.manifests, self._repo.settings.ignore, outcome.diagnostics)
             # Clusters whose values differ still share the objects that those values do not touch.
             outcome.objects = {
-                key: self._shared.setdefault((release, digest(item.body) if item.unhashed else item.hash), item)
-                for key, item in objects.items()
+                key: self._shared.setdefault((release, _form(item)), item) for key, item in objects.items()
             }
+            at_apply = release_at_apply(request, spec, rendered, objects, outcome.read, self._renderer.values_parser)
+            outcome.inputs = RenderInputs.of(request, rendered)._replace(at_apply=at_apply)
 
     def _expanded(
         self,
@@ -290,6 +292,11 @@ def _usable(outcomes: Mapping[str, _Outcome], group: Group, diagnostics: Diagnos
     for outcome in {outcomes[cluster] for cluster in _destinations(group) or usable or outcomes}:
         diagnostics.extend(outcome.diagnostics)
     return usable
+
+
+def _form(manifest: Manifest) -> str:
+    """Return what tells apart two renders of one object, which is more than its hash does."""
+    return digest([manifest.hash, manifest.body if manifest.unhashed else "", manifest.secret_fields])
 
 
 def _hash(manifest: Manifest | None) -> str | None:

@@ -5,13 +5,13 @@ import json
 import re
 from typing import NamedTuple
 
-from actuator.model import well_known
+from actuator.model import sops, well_known
 from actuator.model.errors import Diagnostics, FieldPath, InvalidRepo
 from actuator.model.helm import ChartRenderer, HelmOptions, RenderRequest
-from actuator.model.objects import Body, Manifest, dig
+from actuator.model.objects import Body, Manifest, ObjectId, dig, digest
 from actuator.model.words import suggest
 from actuator.plan.flux import RELEASE_VERSIONS, HelmRelease, Kustomize, ReleaseSpec
-from actuator.plan.helm.capabilities import SERVED_EVERYWHERE
+from actuator.plan.helm.capabilities import served_by_kubernetes
 from actuator.plan.helm.sources import ChartFinder, Find
 from actuator.plan.helm.values import values_of
 
@@ -68,7 +68,7 @@ def make_request(
     spec = read_release(release, renderer)
     _check_fields(release, spec, diagnostics)
     chart = ChartFinder(find, renderer, diagnostics).chart_of(release, spec)
-    values = values_of(release, spec, find, renderer)
+    values = values_of(release, spec, find, renderer.values_parser())
     extra_versions = release.annotations.get(well_known.API_VERSIONS, "").replace(",", " ").split()
     skips_crds = spec.install.crds == "Skip" if spec.install.crds else spec.install.skip_crds
     options = HelmOptions(
@@ -77,13 +77,19 @@ def make_request(
         values=values.merged,
         integers=tuple(values.integers),
         kube_version=server.kube_version,
-        api_versions=(*SERVED_EVERYWHERE, *server.api_versions, *extra_versions),
+        api_versions=(*served_by_kubernetes(server.kube_version), *server.api_versions, *extra_versions),
         include_crds=not skips_crds or spec.upgrade.crds in ("Create", "CreateReplace"),
         validate_values=not (spec.install.disable_schema_validation or spec.upgrade.disable_schema_validation),
         kustomizations=tuple(filter(None, (_kustomization(item.kustomize) for item in spec.post_renderers))),
         post_render_hooks=spec.post_render_strategy != "nohooks",
+        unknown_values=tuple(_identity(key, secret) for key, secret in values.unknown.items()),
     )
-    return RenderRequest(release, chart, options, frozenset(values.secrets))
+    return RenderRequest(release, chart, options, frozenset(values.secrets), values.unknown)
+
+
+def _identity(key: ObjectId, encrypted: Manifest | None) -> str:
+    """Return what changes with a Secret's values, as far as git can tell, and not with its recipients."""
+    return digest([key, encrypted and [encrypted.body.get(name) for name in sops.VALUE_FIELDS]])
 
 
 def release_name(release: Manifest, spec: ReleaseSpec) -> str:

@@ -11,9 +11,10 @@ from itertools import takewhile
 from typing import Any
 
 from actuator.model import helm_set, sops
+from actuator.model.at_apply import PLACEHOLDER
 from actuator.model.errors import FieldPath, InvalidRepo, InvalidValue
-from actuator.model.helm import ChartRenderer, merge_values
-from actuator.model.objects import Body, Manifest, ObjectId, dig, dig_map
+from actuator.model.helm import ParseValues, merge_values
+from actuator.model.objects import Body, Manifest, ObjectId, dig, dig_map, leaves, put
 from actuator.plan.flux import ReleaseSpec, ValuesReference
 from actuator.plan.helm.sources import Find
 
@@ -27,31 +28,38 @@ class Values:
     merged: Body = field(default_factory=dict)
     integers: list[str] = field(default_factory=list)  # see HelmOptions
     secrets: set[str] = field(default_factory=set)
+    # The Secrets whose values are missing: each as git has it, encrypted, or None if only a cluster can have it.
+    unknown: dict[ObjectId, Manifest | None] = field(default_factory=dict)
 
 
-def values_of(release: Manifest, spec: ReleaseSpec, find: Find, renderer: ChartRenderer) -> Values:
-    """Return a release's values. Raises InvalidRepo."""
+def values_of(release: Manifest, spec: ReleaseSpec, find: Find, parse: ParseValues, is_preview: bool = True) -> Values:
+    """Return a release's values. A preview has PLACEHOLDER for what it cannot know. Raises InvalidRepo."""
     values, inline = Values(), spec.values
     targeted: dict[FieldPath, tuple[str, Any]] = {}
     for number, reference in enumerate(spec.values_from):
         try:
-            text = _text_of(reference, release, find)
+            key = ObjectId("", reference.kind, release.id.namespace, reference.name)
+            holder = find(key)
+            is_unknown = is_preview and key.kind == "Secret" and (holder is None or sops.is_encrypted(holder.body))
+            text = _text_of(reference, holder) if holder or not is_unknown else ""
+            if is_unknown:
+                values.unknown[key] = holder
             if text is None:
                 continue
             if reference.target_path:
-                path, value = helm_set.parse_path(reference.target_path), _target_value(text, reference)
+                path = helm_set.parse_path(reference.target_path)
+                value = PLACEHOLDER if is_unknown else _target_value(text, reference)
                 values.merged = helm_set.with_value(merge_values(values.merged, inline), path, value)
                 if dig(inline, *takewhile(lambda part: isinstance(part, str), path)) is not None:
                     inline = helm_set.with_value(inline, path, value)
                 targeted[path] = reference.target_path, value
-            elif (value := renderer.parse_values(text)) is not None:
-                values.merged = merge_values(values.merged, value)
             else:
-                raise InvalidValue(f"its key {reference.values_key} is no YAML map", "correct it, or set targetPath")
+                value = _outline(holder, reference, parse) if is_unknown else parse(text.encode(), reference.values_key)
+                values.merged = merge_values(values.merged, value)
         except InvalidValue as error:
             problem = f"{reference.kind} {reference.name}: {error.problem}"
             raise InvalidRepo(release.where.diagnostic(("spec", "valuesFrom", number), problem, error.remedy)) from None
-        if reference.kind == "Secret":
+        if reference.kind == "Secret" and not is_unknown:
             values.secrets.update(_texts_in(value))
     values.merged = merge_values(values.merged, inline)
     for path, (written, value) in targeted.items():
@@ -60,12 +68,20 @@ def values_of(release: Manifest, spec: ReleaseSpec, find: Find, renderer: ChartR
     return values
 
 
-def _text_of(reference: ValuesReference, release: Manifest, find: Find) -> str | None:
+def _outline(secret: Manifest | None, reference: ValuesReference, parse: ParseValues) -> Body:
+    """Return what can be seen of encrypted values: the structure of a whole SOPS file, and nothing of any other."""
+    text = secret and sops.visible_values(secret.body, reference.values_key)
+    outline = parse(text.encode(), reference.values_key) if text else {}
+    for path, value in list(leaves(outline)):
+        if sops.is_ciphertext(value):
+            # With every switch on, the preview has each object that the real values can ask for.
+            stand_ins = {"type:bool]": True, "type:int]": 1, "type:float]": 1}
+            outline = put(outline, path, stand_ins.get(value.rpartition(",")[2], PLACEHOLDER))
+    return outline
+
+
+def _text_of(reference: ValuesReference, holder: Manifest | None) -> str | None:
     """Return the text that a reference names, or None if that is optional and missing. Raises InvalidValue."""
-    holder = find(ObjectId("", reference.kind, release.id.namespace, reference.name))
-    if holder and sops.is_encrypted(holder.body):
-        remedy = "have the chart read the Secret by its name, as with a value like existingSecret, or set helm: send"
-        raise InvalidValue("it is encrypted with SOPS, and charts are rendered without keys", remedy)
     data, plain = (dig_map(holder.body, name) if holder else {} for name in ("data", "stringData"))
     key = reference.values_key
     if key not in data and key not in plain:
@@ -73,9 +89,9 @@ def _text_of(reference: ValuesReference, release: Manifest, find: Find) -> str |
             return None
         if holder:
             raise InvalidValue(f"it has no key {key}", "add the key, or set valuesKey")
-        problem = f"the repo has none in namespace {release.id.namespace} for this cluster"
-        raise InvalidValue(problem, "commit it, since values are never read from a cluster, or set helm: send")
-    if key in plain or reference.kind == "ConfigMap":
+        remedy = "commit it, or keep values that only a cluster has in a Secret"
+        raise InvalidValue("the repo has none in the release's namespace for this cluster", remedy)
+    if (holder and sops.is_encrypted(holder.body)) or key in plain or reference.kind == "ConfigMap":
         return str((data | plain)[key])
     try:
         return base64.b64decode(str(data[key])).decode()

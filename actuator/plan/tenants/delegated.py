@@ -2,21 +2,12 @@
 
 from collections.abc import Iterator
 
-from actuator.model.errors import Diagnostic, FieldPath
-from actuator.model.helm import HELM_RELEASE
+from actuator.model.errors import Diagnostic
 from actuator.model.kinds.own import SETTINGS_FILE
-from actuator.model.objects import RBAC_GROUP, Body, GroupKind, Manifest, dig, dig_maps
+from actuator.model.objects import RBAC_GROUP, Body, Manifest, dig, dig_maps
 from actuator.model.plan import Plan
-from actuator.model.tenants import Tenant
+from actuator.model.tenants import BORROWING_KINDS, DESTINATIONS, ROLE, ROLE_BINDING, Tenant
 
-ROLE, ROLE_BINDING = (RBAC_GROUP, "Role"), (RBAC_GROUP, "RoleBinding")
-# The fields in which another tool's object names a namespace to write to.
-DESTINATIONS: dict[GroupKind, tuple[FieldPath, ...]] = {
-    HELM_RELEASE: (("spec", "targetNamespace"), ("spec", "storageNamespace")),
-    ("kustomize.toolkit.fluxcd.io", "Kustomization"): (("spec", "targetNamespace"),),
-    ("argoproj.io", "Application"): (("spec", "destination", "namespace"),),
-}
-BORROWING_KINDS = frozenset({ROLE, ROLE_BINDING, *DESTINATIONS})
 _HARMLESS_CLUSTER_ROLES = ("view", "edit", "admin")  # Kubernetes' own, none of which can change a Namespace
 _READING = ("get", "list", "watch")
 

@@ -1,8 +1,8 @@
-"""Runs `helm template` on a copy of a chart, twice, and then the post-renderers.
+"""Runs `helm template` on a copy of a chart, and then the post-renderers.
 
 Helm gets no kubeconfig, plugin or environment, so a template can reach nothing. Only a values schema can, by naming a
-URL or a file, so such a schema is left out. The second render shows what is random. In it `now` is more than a year
-ahead, since two renders within one second would otherwise agree on the time.
+URL or a file, so such a schema is left out. `helm_templates.py` tells the chart of its cluster, and `helm_preview.py`
+decides which runs a plan needs.
 """
 
 import base64
@@ -10,43 +10,36 @@ import json
 import re
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
+from actuator.model.at_apply import Lookup
 from actuator.model.errors import Failure, InvalidRepo, InvalidValue
 from actuator.model.helm import HelmOptions, RenderRequest
 from actuator.model.hooks import HELM_HOOK
 from actuator.model.objects import Body, dig_map, digest, walk
-from actuator.model.spec import Spec
+from actuator.source import limits
 from actuator.source.builders.helm_chart import Files
+from actuator.source.builders.helm_preview import Output, preview
+from actuator.source.builders.helm_templates import TEMPLATE, Situation, missed_lookup, told
 from actuator.source.builders.kustomize import Kustomization
 from actuator.source.builders.program import REST_NOT_SHOWN, build_for, run_program, scratch_copy
 from actuator.source.tree import MemoryTree
+from actuator.source.yaml.aliases import AliasBudget
 from actuator.source.yaml.dump import dump
 from actuator.source.yaml.lists import unpack_lists
 from actuator.source.yaml.parse import parse
 
+T = TypeVar("T")
+
 _REMEDY = "correct the values or the chart"
 _SCHEMA = re.compile(r"(charts/[^/]+/)*values\.schema\.json")
 _BUILT_IN_DIALECT = re.compile(r"https?://json-schema\.org/(draft-0[467]/|draft/(2019-09|2020-12)/|)schema#?")
-_TEMPLATE = re.compile(r"(charts/[^/]+/)*templates/.+")
-_QUOTED = rb"""/\*.*?\*/|"(?:[^"\\\n]|\\.)*"|`[^`]*`|'(?:[^'\\\n]|\\.)'"""
-_ACTION = re.compile(rb"\{\{(?:" + _QUOTED + rb"|[^}]|\}(?!\}))*+\}\}", re.DOTALL)
-_NOW = re.compile(_QUOTED + rb"|(?<![\w.$])(now)\b", re.DOTALL)
-_LATER = b'(now | dateModify "9637h31m31s")'  # another year, month, day, hour, minute and second
 _NOW_IN_TEXT = re.compile(rb"\{\{[^}\n]{0,200}\bnow\b")
 _SOURCE_LINE = re.compile(r"^---\n# Source: (.*)\n", re.MULTILINE)
 _CRD_FILE = re.compile(r"[^/]+/(charts/[^/]+/)*crds/.+")
 _PLACE = re.compile(r"[\w./-]+\.(?:ya?ml|tpl|txt|json)(?::\d+)*|(?<=at ')/[\w/.-]*")
-
-
-class Output(Spec):
-    """What a chart renders to."""
-
-    documents: list[Any]
-    again: list[Any] | None = None  # from the second render, if that differs
-    unchecked_schemas: tuple[str, ...] = ()  # left out, because they refer to something outside
 
 
 def find_helm() -> str:
@@ -59,27 +52,38 @@ def find_helm() -> str:
     )
 
 
-def render_chart(program: str, files: Files, request: RenderRequest) -> Output:
+def preview_chart(program: str, files: Files, request: RenderRequest, revision: int) -> Output:
     """Return a chart's output. Raises InvalidValue where the chart or its values are at fault, and else Failure."""
+    files, unchecked = _with_local_schemas(files, request.options.validate_values)
+    run = partial(_run, program, files, request)
+    output = _for_tenant(request, files, partial(preview, run, request, revision))
+    return output.model_copy(update={"unchecked_schemas": unchecked})
+
+
+def render_chart(program: str, files: Files, request: RenderRequest, situation: Situation) -> list[Any] | Lookup:
+    """Return a chart's documents for one cluster, or the lookup that must be answered first. It raises likewise."""
+    files, _ = _with_local_schemas(files, request.options.validate_values)
+    return _for_tenant(request, files, partial(_run, program, files, request, situation, request.options.values))
+
+
+def _for_tenant(request: RenderRequest, files: Files, build: Callable[[], T]) -> T:
     inputs = hash(frozenset(files.items())), digest(request.options), request.release.where
     try:
-        return build_for(request.release.tenant, inputs, partial(_render_twice, program, files, request))
+        return build_for(request.release.tenant, inputs, build)
     except InvalidRepo as error:
         raise InvalidValue(error.errors[0].problem, error.errors[0].remedy) from None
 
 
-def _render_twice(program: str, files: Files, request: RenderRequest) -> Output:
-    files, unchecked = _with_local_schemas(files, request.options.validate_values)
-    values = dump(request.options.values).encode()
-    first = _template(program, files, values, request)
-    # A value or a file may be run as a template, or may only look like one, so it cannot be rewritten.
-    texts = [values, *(content for path, content in files.items() if not _TEMPLATE.fullmatch(path))]
-    if any(map(_NOW_IN_TEXT.search, texts)):
+def _run(program: str, files: Files, request: RenderRequest, situation: Situation, values: Body) -> list[Any] | Lookup:
+    text, options = dump(values).encode(), request.options
+    # A value or a file may be run as a template, or may only look like one, so its `now` cannot be moved.
+    others = (text, *(content for path, content in files.items() if not TEMPLATE.fullmatch(path)))
+    if situation.is_later and any(map(_NOW_IN_TEXT.search, others)):
         time.sleep(1)
-    later = {path: _a_year_later(content) if _TEMPLATE.fullmatch(path) else content for path, content in files.items()}
-    second = _template(program, later, values, request)
-    again = None if second == first else _documents(second, request)
-    return Output(documents=_documents(first, request), again=again, unchecked_schemas=unchecked)
+    if situation.is_lenient:
+        files = {path: content for path, content in files.items() if not _SCHEMA.fullmatch(path)}
+    output = _template(program, told(files, text, options.api_versions, situation), text, request, situation)
+    return output if isinstance(output, Lookup) else _documents(output, request)
 
 
 def _with_local_schemas(files: Files, is_validated: bool) -> tuple[Files, tuple[str, ...]]:
@@ -110,23 +114,26 @@ def _refers_outside(part: Body) -> bool:
     return isinstance(dialect, str) and not _BUILT_IN_DIALECT.fullmatch(dialect)
 
 
-def _a_year_later(template: bytes) -> bytes:
-    if b"now" not in template:
-        return template
-    return _ACTION.sub(lambda action: _NOW.sub(lambda word: _LATER if word[1] else word[0], action[0]), template)
-
-
-def _template(program: str, files: Files, values: bytes, request: RenderRequest) -> str:
-    options = request.options
+def _template(program: str, files: Files, values: bytes, request: RenderRequest, situation: Situation) -> str | Lookup:
+    options, missed = request.options, list[Lookup | None]()
     copied = [("values.yaml", values), *((f"chart/{path}", content) for path, content in files.items())]
+
+    def redact(said: str) -> str:
+        missed.append(missed_lookup(said))
+        return _without_secrets(said, request.secrets)
+
     with scratch_copy(copied) as scratch:
         command = [program, "template", options.name, str(scratch / "chart"), f"--values={scratch / 'values.yaml'}"]
+        command += [*_flags(options), *(["--is-upgrade"] if situation.revision != 1 else [])]
         try:
-            redact = partial(_without_secrets, secrets=request.secrets)
-            output = run_program("helm", [*command, *_flags(options)], scratch, request.release.where, _REMEDY, redact)
+            output = run_program("helm", command, scratch, request.release.where, _REMEDY, redact)
         except InvalidRepo as error:
+            if lookup := next(filter(None, missed), None):
+                return lookup
             problem = error.errors[0].problem.removesuffix(" Use --debug flag to render out invalid YAML")
             raise InvalidValue(problem, _REMEDY) from None
+    if len(output) > limits.FILE_BYTES:
+        raise InvalidValue(f"its chart renders more than {limits.FILE_BYTES // 2**20} MiB", _REMEDY)
     try:
         return output.decode()
     except UnicodeDecodeError:
@@ -163,11 +170,15 @@ def _documents(output: str, request: RenderRequest) -> list[Any]:
     start, *parts = _SOURCE_LINE.split(output)
     untouched: list[Any] = []
     templated: list[Any] = []
+    aliases = AliasBudget(limits.ALIAS_CHARACTERS)
     for file, text in [("its output", start), *zip(parts[::2], parts[1::2], strict=True)]:
         try:
-            items = [value for value, _ in unpack_lists(parse(text, file, last_key_wins=True)) if value]
+            items = [
+                value for value, _ in unpack_lists(parse(text, file, last_key_wins=True, aliases=aliases)) if value
+            ]
         except InvalidRepo as error:
-            raise InvalidValue(f"{file}: {error.errors[0].problem}", _REMEDY) from None
+            problem = REST_NOT_SHOWN if request.secrets else error.errors[0].problem
+            raise InvalidValue(f"{file}: {problem}", _REMEDY) from None
         for item in items:
             is_hook = HELM_HOOK in dig_map(item, "metadata", "annotations")
             is_exempt = _CRD_FILE.fullmatch(file) or (is_hook and not request.options.post_render_hooks)

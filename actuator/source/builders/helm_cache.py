@@ -1,7 +1,7 @@
 """Keeps what charts have rendered to, by a hash of all that went in: in memory, and on disk for other processes.
 
-A render can hold Secrets, so only its user can read the folder. The cache never decides anything: a file that is
-damaged, or cannot be read or written, only costs a render.
+What is in it gets deployed, so only its user can use the folder. It gets no render that has values from a Secret.
+The cache never decides anything: a file that is damaged, or cannot be read or written, only costs a render.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from actuator.source.builders.helm import Output
+from actuator.source.builders.helm_preview import Output
 from actuator.source.environment import cache_folder
 
 MOST_BYTES = 512 * 2**20  # on disk; beyond that, what was used longest ago goes

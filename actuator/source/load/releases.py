@@ -7,27 +7,41 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from actuator.model import catalog
+from actuator.model.at_apply import Found, Lookup
 from actuator.model.errors import Diagnostics, FieldPath, InvalidRepo, InvalidValue, Position
-from actuator.model.helm import HELM_RELEASE, ChartChoice, ChartRef, Model, Rendered, RenderRequest, release_app
+from actuator.model.helm import (
+    HELM_RELEASE,
+    ChartChoice,
+    ChartRef,
+    Model,
+    ParseValues,
+    Rendered,
+    RenderRequest,
+    release_app,
+)
 from actuator.model.kinds.own import Source
-from actuator.model.objects import CRD, Body, Manifest, defined_kind, dig, put
+from actuator.model.objects import CRD, AtApply, Body, GroupKind, Manifest, defined_kind, dig, digest, leaves, put
 from actuator.model.repo import Repo
-from actuator.source.builders.helm import Output, find_helm, render_chart
+from actuator.source.builders.helm import find_helm, preview_chart, render_chart
 from actuator.source.builders.helm_cache import RenderCache
-from actuator.source.builders.helm_chart import Chart, ChartReader, parse_values
+from actuator.source.builders.helm_chart import Chart, ChartReader
+from actuator.source.builders.helm_names import with_fixed_names
+from actuator.source.builders.helm_preview import Notes, Output
+from actuator.source.builders.helm_templates import Situation
 from actuator.source.load.build_inputs import documents_of, read_build_inputs
 from actuator.source.load.documents import Unscoped, scopes_of, sort_documents
 from actuator.source.load.tenants import as_seen_by
 from actuator.source.tree import Tree
 from actuator.source.yaml.parse import Document
 from actuator.source.yaml.validate import validate
+from actuator.source.yaml.values import ValuesParser
 
-_FORMAT = 1  # of what is cached; raise it with any change to what a request renders to
+_FORMAT = 2  # of what is cached; raise it with any change to what a request renders to
 _MOST_AT_ONCE = 8
 _METADATA_MAPS = (
     ("metadata", "labels"),
@@ -65,9 +79,8 @@ class TreeRenderer:
         # A patch is shorter than what it patches.
         return max(documents, key=lambda item: len(str(item.value))).where if documents else release.where
 
-    def parse_values(self, text: str) -> Body | None:
-        """Return the values in a YAML text, or None unless it holds a map."""
-        return parse_values(text.encode())
+    def values_parser(self) -> ParseValues:
+        return ValuesParser()
 
     def crds_contradict_repo(self) -> bool:
         """Return whether a CRD that was rendered gives a file's object another scope or plural than was assumed."""
@@ -97,27 +110,25 @@ class TreeRenderer:
             with _reporting(request.release.where, f"{request.release.id}: ", answer.diagnostics):
                 charts[request] = self._read_chart(request.release.tenant, request.chart)
                 answer.files, answer.chart = frozenset(charts[request].inputs), charts[request].digest
-        unscoped = {}
-        for request, output in self._outputs(charts).items():
+        outputs, unscoped = self._outputs(charts), {}
+        for request, output in outputs.items():
             diagnostics = answers[request].diagnostics
             with _reporting(request.release.where, f"{request.release.id}: ", diagnostics):
                 if isinstance(output, InvalidValue):
                     raise output
-                unscoped[request] = _checked_output(output, request, diagnostics)
-        of_platform = [first for request, (first, _) in unscoped.items() if not request.release.tenant]
-        self.crds = [item.body for first in of_platform for item in first if item.group_kind == CRD]
+                unscoped[request] = output, _checked_output(output, request, diagnostics)
+        of_platform = [items for request, (_, items) in unscoped.items() if not request.release.tenant]
+        self.crds = [item.body for items in of_platform for item, _ in items if item.group_kind == CRD]
         # A tenant's CRDs are refused, and must not change how others' objects are read.
         in_files = [item.body for item in self._repo.manifests if item.id.group_kind == CRD and not item.tenant]
         scopes = scopes_of([*self.crds, *in_files])
-
-        def scoped(items: list[Unscoped], release: Manifest) -> list[Manifest]:
-            manifests = (item.scoped(scopes.get(item.group_kind)) for item in items)
-            app = release_app(release.id)
-            return [replace(item, source=release.source, app=app, tenant=release.tenant) for item in manifests]
-
-        for request, (first, again) in unscoped.items():
-            answers[request].manifests = scoped(first, request.release)
-            answers[request].again = None if again is None else scoped(again, request.release)
+        for request, (output, items) in unscoped.items():
+            chart, answer = charts[request], answers[request]
+            revision = _revision(chart, request)
+            version = "" if output.is_final else digest([revision, _inputs(chart, request), output.documents])
+            answer.manifests = [_manifest(item, note, version, request.release, scopes) for item, note in items]
+            if version:
+                answer.at_apply = partial(_render_at_apply, chart, output, revision, scopes)
         return answers
 
     def _outputs(self, charts: Mapping[RenderRequest, Chart]) -> dict[RenderRequest, Output | InvalidValue]:
@@ -132,11 +143,13 @@ class TreeRenderer:
         cached = {key: output for key in distinct if (output := self.used.get(key) or self._renders.get(key))}
 
         def run(key: str) -> Output | InvalidValue:
+            request, chart = distinct[key], charts[distinct[key]]
             try:
-                output = render_chart(program, charts[distinct[key]].unpacked(), distinct[key])
+                output = preview_chart(program, chart.unpacked(), request, _revision(chart, request))
             except InvalidValue as error:
                 return error
-            self._renders.put(key, output)
+            if not request.secrets:
+                self._renders.put(key, output)
             return output
 
         found: dict[str, Output | InvalidValue] = dict(cached)
@@ -146,6 +159,58 @@ class TreeRenderer:
             self._renders.trim()
         self.used |= {key: output for key, output in found.items() if isinstance(output, Output)}
         return {request: found[key] for request, key in keys.items()}
+
+
+def _inputs(chart: Chart, request: RenderRequest) -> str:
+    """Return a hash of a release. What its cluster serves is no change of the release."""
+    return digest([chart.digest, request.options._replace(kube_version="", api_versions=())])
+
+
+def _revision(chart: Chart, request: RenderRequest) -> int:
+    """Return an upgrade's `.Release.Revision`. Names are made of it, so it must follow from git, and cannot count."""
+    return 100_000 + int(_inputs(chart, request), 16) % 900_000  # Helm prints a larger number as a float in some places
+
+
+def _manifest(
+    item: Unscoped, notes: Notes, version: str, release: Manifest, scopes: Mapping[GroupKind, bool]
+) -> Manifest:
+    return replace(
+        item.scoped(scopes.get(item.group_kind)),
+        source=release.source,
+        app=release_app(release.id),
+        tenant=release.tenant,
+        secret_fields=notes.secret_fields,
+        at_apply=AtApply(version, notes.fields, notes.only_on) if version else None,
+    )
+
+
+def _render_at_apply(
+    chart: Chart,
+    preview: Output,
+    revision: int,
+    scopes: Mapping[GroupKind, bool],
+    request: RenderRequest,
+    is_install: bool,
+    found: Found,
+) -> Sequence[Manifest] | Lookup:
+    """Render a release for one cluster. Raises InvalidRepo, which quotes nothing that the chart has rendered."""
+    diagnostics, release = Diagnostics(), request.release
+    # What a lookup has found is as secret as a value, and has helm's own words left out of an error too.
+    texts = (text for _, text in leaves(list(found.values())) if isinstance(text, str))
+    request = replace(request, secrets=request.secrets.union(texts))
+    with _reporting(release.where, "", diagnostics):
+        situation = Situation(1 if is_install else revision, found, asks=True)
+        documents = render_chart(find_helm(), chart.unpacked(), request, situation)
+        if isinstance(documents, Lookup):
+            return documents
+        faults = Diagnostics()
+        items = _checked(with_fixed_names(documents, preview.random_names), request, faults)
+        if faults.errors:
+            raise InvalidValue(
+                f"its chart renders an object with an invalid {faults.errors[0].field}", "check its values"
+            )
+    diagnostics.raise_errors()
+    return [_manifest(item, Notes(), "", release, scopes) for item in items]
 
 
 def _key(inputs: object) -> str:
@@ -163,18 +228,16 @@ def _reporting(where: Position, subject: str, diagnostics: Diagnostics) -> Itera
         diagnostics.errors += error.errors
 
 
-def _checked_output(
-    output: Output, request: RenderRequest, diagnostics: Diagnostics
-) -> tuple[list[Unscoped], list[Unscoped] | None]:
-    """Return the manifests of the first render, and of the second if that differs."""
+def _checked_output(output: Output, request: RenderRequest, diagnostics: Diagnostics) -> list[tuple[Unscoped, Notes]]:
     if output.unchecked_schemas:
         problem = f"its values are not checked against {output.unchecked_schemas[0]}, which names a URL or a file"
         remedy = "check them yourself; install.disableSchemaValidation ends this warning, and skips every other schema"
         diagnostics.warn(request.release.where, (), problem, remedy)
-    first = _checked(output.documents, request, diagnostics)
-    if not first and not diagnostics.errors:
+    pairs = zip(output.documents, output.notes or [Notes()] * len(output.documents), strict=True)
+    found = [(item, note) for document, note in pairs for item in _checked([document], request, diagnostics)]
+    if not found and not diagnostics.errors:
         diagnostics.warn(request.release.where, (), f"{request.release.id} renders no object", "check its values")
-    return first, None if output.again is None else _checked(output.again, request, Diagnostics())
+    return found
 
 
 def _checked(documents: list[Any], request: RenderRequest, diagnostics: Diagnostics) -> list[Unscoped]:

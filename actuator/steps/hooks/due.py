@@ -12,8 +12,8 @@ from actuator.model.hooks import Phase
 from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan import Copy, render_groups
 from actuator.model.step import Step
-from actuator.steps.apps import HOLDERS, Apps
-from actuator.steps.hooks.revisions import Revisions, is_comparable, runs_another_version
+from actuator.steps.apps import HOLDERS, Apps, runs_another_version
+from actuator.steps.hooks.revisions import Revisions, is_comparable
 from actuator.steps.hooks.runs import cleanup_step, has_succeeded, hook_step, run_of
 from actuator.steps.inputs import Inputs
 from actuator.steps.recovery import last_manifest

@@ -14,6 +14,7 @@ from actuator.steps.handover import sent_release
 from actuator.steps.hooks.runs import hook_step, run_of
 from actuator.steps.inputs import Inputs
 from actuator.steps.recovery import last_manifest
+from actuator.steps.renders import as_last_rendered
 from actuator.steps.resolver import waiting
 
 
@@ -91,11 +92,13 @@ def draft_delete_hooks(hooks: Sequence[Entry], prunes: Sequence[Step], inputs: I
 def _draft(hook: Entry, inputs: Inputs) -> Step:
     if not hook.hook_phases:
         return Step(Action.KEEP, hook.id, Reason.CURRENT, hook)
-    if (manifest := last_manifest(hook, inputs)) and manifest.hook:
-        step = hook_step(manifest, hook, inputs)
+    manifest = last_manifest(hook, inputs)
+    if manifest and manifest.hook and (filled := as_last_rendered(manifest, inputs)):
+        step = hook_step(filled, hook, inputs)
     else:
         commit = hook.applied.created_at_commit or hook.desired_at_commit
         why = f"this {hook.hook_phases[0]} hook is in commit {commit[:8]}, which cannot be read"
+        why = f"the values of this {hook.hook_phases[0]} hook are lost" if manifest and manifest.hook else why
         step = waiting(hook.id, hook.with_hook(failure=why), Blocker(Reason.HOOK, why, needs_person=True))
     if step.entry and step.is_due_hook and _has_failed(step.entry):
         detail = f"{step.detail}; to skip it, run actuator approve"

@@ -6,8 +6,8 @@ from functools import cache
 
 from actuator.model.group import Group
 from actuator.model.guarded import ByApp, Guarded, HookGuards
-from actuator.model.objects import Body, Manifest, dig_map, digest, without
-from actuator.model.workloads import AUTOSCALER_KINDS, images, replicas_field
+from actuator.model.objects import Manifest, digest, without
+from actuator.model.workloads import AUTOSCALER_KINDS, replicas_field
 
 _PREFIX = "g"  # the revisions of version 0.2 hashed a whole app, and are only hex digits
 
@@ -40,7 +40,10 @@ class Revisions:
     def _hash_of(self, app: str, guarded: Guarded) -> str:
         # How many pods run is no change: it follows shares, which differ from commit to commit and by the placement.
         objects = (item for item in self._guards.objects(guarded) if item.id.group_kind not in AUTOSCALER_KINDS)
-        return _PREFIX + digest(sorted(item.hash for item in (*map(_unscaled, objects), *self._beside(app, guarded))))
+        manifests = (*map(_unscaled, objects), *self._beside(app, guarded))
+        # What only an install or only an upgrade has is no change in itself. Its release's version is in every hash.
+        shared = [item for item in manifests if not (item.at_apply and item.at_apply.only_on)] or manifests
+        return _PREFIX + digest(sorted(item.hash for item in shared))
 
 
 def is_comparable(revision: str) -> bool:
@@ -49,26 +52,7 @@ def is_comparable(revision: str) -> bool:
 
 
 def _unscaled(manifest: Manifest) -> Manifest:
-    manifest = manifest.with_whole_counts or manifest
+    at_apply, manifest = manifest.at_apply, manifest.preview or manifest
+    manifest = replace(manifest.with_whole_counts, at_apply=at_apply) if manifest.with_whole_counts else manifest
     field = replicas_field(manifest)
     return replace(manifest, body=without(manifest.body, *map(str, field))) if field else manifest
-
-
-def runs_another_version(manifest: Manifest, live: Body) -> bool:
-    """Return whether an object that we have no record of shows another version than its manifest.
-
-    Any other field may differ only because the server, a webhook or another tool has written it differently.
-    """
-    if "spec" in live and not set(images(manifest.body)) <= set(images(live)):
-        return True
-    labels = dig_map(live, "metadata", "labels")
-    return any(
-        _version(labels[key]) != _version(manifest.labels[key])
-        for key in ("app.kubernetes.io/version", "helm.sh/chart", "chart")
-        if key in labels and key in manifest.labels
-    )
-
-
-def _version(label: str) -> str:
-    """Return a label without the build that Flux adds to a chart's version, as in "shop-1.2.0_5f2b8c1"."""
-    return label.partition("_")[0]

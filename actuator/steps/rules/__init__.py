@@ -26,6 +26,7 @@ from actuator.steps.rules import (
     in_use,
     pauses,
     pending,
+    renders,
     replacements,
     rights,
 )
@@ -39,10 +40,13 @@ APPLY_RULES: tuple[Rule, ...] = (
     approvals.scaling_away_claims,
     apply_order.after_dependencies,
     apply_order.after_hooks_and_lower_sync_waves,
+    renders.until_rendered,
 )
 
 DELETION_RULES: tuple[Rule, ...] = (
     pending.while_its_app_is_pending,
+    renders.until_rendered,
+    renders.left_out_of_the_render,
     pending.under_pending_dependents,
     approvals.held_or_over_budget,
     replacements.until_replaced,

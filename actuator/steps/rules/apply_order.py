@@ -16,8 +16,8 @@ from actuator.model.hooks import Phase, sync_wave
 from actuator.model.objects import CRD, RBAC_GROUP, Manifest, ObjectId
 from actuator.model.step import Blocker, Reason, Step, Tie
 from actuator.model.workloads import is_stateful
+from actuator.steps.apps import runs_another_version
 from actuator.steps.hooks.order import Place, place_of_hook, rank_of
-from actuator.steps.hooks.revisions import runs_another_version
 from actuator.steps.rights import needed_by
 from actuator.steps.rules.draft import Blocked, Draft
 
