@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
 
+from actuator.audit.restarts import PodChanges, Pods
 from actuator.model import sops
 from actuator.model.errors import FieldPath, dotted
 from actuator.model.group import Group
@@ -117,6 +118,7 @@ class Diff:
     hooks: dict[tuple[ObjectId, str], list[str]] = field(default_factory=_lists)  # that run, each with its phase
     # The fields of added and changed objects that each cluster fills in, each with why. "" is the object as a whole.
     at_apply: dict[tuple[ObjectId, str, str], list[str]] = field(default_factory=_lists)
+    pods: Pods = field(default_factory=Pods)
     approved: list[ApprovedDeletion] = field(default_factory=list)  # new approvals of held deletions
     pending: list[Group] = field(default_factory=list)  # new groups, which are created nowhere yet
     clusters: set[str] = field(default_factory=set)
@@ -157,7 +159,8 @@ def compare(base: Plan, head: Plan) -> Diff:
 
 class _Comparison:
     def __init__(self, base: Plan, head: Plan) -> None:
-        self._base, self._head, self.diff = base, head, Diff()
+        self._pod_changes = PodChanges(head.repo.settings.ignore)
+        self._base, self._head, self.diff = base, head, Diff(pods=self._pod_changes.pods)
         self._field_changes = cache(field_changes)
         self._left: dict[ObjectId, dict[str, Manifest]] = defaultdict(dict)  # by origin and cluster
         self._arrived: dict[ObjectId, list[tuple[str, Copy]]] = defaultdict(list)
@@ -186,6 +189,7 @@ class _Comparison:
             elif copy.manifest.hash != old[copy.id].manifest.hash:
                 self._changed(old[copy.id].manifest, copy.manifest, name)
         self._note_renders(name, earlier)
+        self._pod_changes.add(name, old, desired)
         if any(copy.manifest.hook for copy in (*old.values(), *desired)):
             self._note_hooks(name)
         for step in self._simulation.prune_steps(inventory, live, desired):

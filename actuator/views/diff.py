@@ -12,6 +12,7 @@ from actuator.model.objects import Body, ObjectId, Unknown, digest
 from actuator.model.words import counted, listing
 from actuator.views.as_json import diagnostic_json, object_json, pending_json
 from actuator.views.markdown import fenced
+from actuator.views.restarts import pod_sections, pods_json
 from actuator.views.terminal import say
 from actuator.views.validation import schema_notes, schemas_json
 
@@ -66,6 +67,7 @@ def sections(diff: Diff) -> dict[str, list[str]]:
             for m in diff.moves
         ],
         "Hooks that will run": [f"! {key} ({phase}) on {_on(on)}" for key, phase, on in _hook_runs(diff)],
+        **pod_sections(diff.pods),
         "Additions": list(_by_clusters("+", ((key, "", on) for key, on in diff.additions.items()))),
         "Changes": list(_change_lines(diff)),
         "Known only at apply": list(_at_apply_lines(diff)),
@@ -162,6 +164,7 @@ def diff_json(diff: Diff) -> Body:
             {"object": object_json(key), "clusters": on, "why": why} for (key, why), on in diff.dropped.items()
         ],
         "hooks": [{"object": object_json(key), "phase": phase, "clusters": on} for key, phase, on in _hook_runs(diff)],
+        **pods_json(diff.pods),
         "approved": [{"cluster": d.target, "uid": d.uid, "description": d.object} for d in diff.approved],
         "pending": list(map(pending_json, diff.pending)),
         "kept": listed(diff.kept),

@@ -11,8 +11,9 @@ from actuator.model.objects import SECRET, Labels, Manifest, ObjectId, put
 from actuator.model.workloads import is_workload
 from actuator.plan.flux import Install, ReleaseSpec, Uninstall, Upgrade
 
-# A safeguard on a release would be lost with it, so its objects inherit these. Only workloads inherit `stateful`.
+# A safeguard on a release would be lost with it, so its objects inherit these.
 _INHERITED = (well_known.PRUNE, well_known.RECREATE, well_known.RERUN_ON_MOVE, *well_known.OTHERS_KEEP)
+_INHERITED_BY_WORKLOADS = (*_INHERITED, well_known.STATEFUL, well_known.RESTART_ON_CHANGE)
 
 
 def finish(
@@ -50,7 +51,7 @@ def _without_disabled_hooks(manifest: Manifest, spec: ReleaseSpec) -> Manifest |
 
 
 def _with_metadata(manifest: Manifest, release: Manifest, spec: ReleaseSpec) -> Manifest:
-    keys = (*_INHERITED, well_known.STATEFUL) if is_workload(manifest) else _INHERITED
+    keys = _INHERITED_BY_WORKLOADS if is_workload(manifest) else _INHERITED
     inherited = {key: release.annotations[key] for key in keys if key in release.annotations}
     maps: dict[str, Labels] = {
         "labels": manifest.labels | spec.common_metadata.labels,

@@ -28,6 +28,7 @@ from actuator.steps.rules import (
     pending,
     renders,
     replacements,
+    restarts,
     rights,
 )
 from actuator.steps.rules.draft import Blocked, Draft, Rule
@@ -40,6 +41,7 @@ APPLY_RULES: tuple[Rule, ...] = (
     approvals.scaling_away_claims,
     apply_order.after_dependencies,
     apply_order.after_hooks_and_lower_sync_waves,
+    restarts.after_new_values,
     renders.until_rendered,
 )
 
