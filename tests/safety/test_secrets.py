@@ -6,6 +6,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from tests.plan.test_restarts import FROM_SECRET, reader
+from tests.source.test_sops_generators import encrypted
 from tests.support.encrypted import PASSWORD, secret
 from tests.support.files import among, config_map, edge, override, policy
 
@@ -85,3 +87,29 @@ def test_an_override_adds_a_plain_value_but_cannot_make_ciphertext_pass_for_one(
     assert "ciphertext" in result.text
     assert values(clusters[1], ns) == {"password": PASSWORD, "region": "eu"}
     assert clusters.having("secrets", ns, "login") == [1]
+
+
+def test_pods_restart_for_a_generated_secret_only_once_it_is_decrypted(live_repo, clusters, ns, keys, kubectl):
+    generator = {"name": "login", "envs": ["login.env"], "options": {"disableNameSuffixHash": True}}
+    files = {
+        "app/kustomization.yaml": {"namespace": ns, "resources": ["web.yaml"], "secretGenerator": [generator]},
+        "app/web.yaml": reader(FROM_SECRET, namespace=None),
+        "app/login.env": encrypted(keys, "login.env", "password=old\n"),
+    }
+
+    def generation():
+        return clusters[1].get("deployments", ns, "web")["metadata"]["generation"]
+
+    live_repo.commit(files, edge=edge(ns, 1)).settle()
+    keys.add_recipient(live_repo.folder / "app/login.env")
+    live_repo.commit().settle()
+    assert (values(clusters[1], ns), generation()) == ({"password": "old"}, 1)
+
+    keys.run("set", live_repo.folder / "app/login.env", '["password"]', json.dumps(PASSWORD))
+    away = keys.file.rename(keys.file.with_name("away"))
+    shown = live_repo.commit().sync(status=1).text
+    assert (values(clusters[1], ns), generation()) == ({"password": "old"}, 1)
+    away.rename(keys.file)
+    shown += live_repo.settle().text
+    assert (values(clusters[1], ns), generation()) == ({"password": PASSWORD}, 2)
+    assert PASSWORD not in shown
