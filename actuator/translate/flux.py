@@ -16,7 +16,7 @@ from actuator.model.errors import Position
 from actuator.model.health import HealthRule
 from actuator.model.helm import HELM_RELEASE
 from actuator.model.objects import SECRET, Body, dig, dig_maps
-from actuator.model.sops import CIPHERTEXT_START
+from actuator.model.sops import CIPHERTEXT_START, files_of
 from actuator.model.words import listing
 from actuator.translate.apps import (
     App,
@@ -156,6 +156,8 @@ class _Cluster:
         variables, objects = self._substitute(node, built.objects, is_last_try)
         if found.spec.get("decryption"):
             _refuse_encrypted_files(objects)
+        else:
+            _refuse_files_for_pods(objects)
         self._meet(objects, node)
         self._note_dropped(objects)
         if app := folder.app(found, self.name, built, _flux_own):
@@ -341,8 +343,17 @@ def _refuse_encrypted_files(objects: list[Found]) -> None:
             with suppress(ValueError):  # the API server rejects it
                 if CIPHERTEXT_START.encode() in base64.b64decode(value):
                     problem = f"Secret {item.name} holds a whole SOPS file in {key}, which only Flux decrypts"
-                    remedy = "put the plain file under stringData, and encrypt the Secret's values with sops"
+                    remedy = "commit that file by itself, and list it under files in a secretGenerator"
                     raise LeftOut(("spec", "decryption"), problem, remedy)
+
+
+def _refuse_files_for_pods(objects: list[Found]) -> None:
+    """Raise LeftOut if a Secret is generated from a SOPS file. Flux left that encrypted; here it would be decrypted."""
+    for item in objects:
+        if item.group_kind == SECRET and files_of(item.body):
+            problem = f"Secret {item.name} is generated from a SOPS file, which Flux has sent still encrypted"
+            remedy = "set decryption if it may be decrypted, or write the file under stringData in a Secret's manifest"
+            raise LeftOut(("spec", "decryption"), problem, remedy)
 
 
 def _flux_own(item: Found) -> Target | None:

@@ -16,6 +16,7 @@ from tests.source.test_sops import _Vault, decrypt, failure
 from tests.support.encrypted import PASSWORD
 from tests.support.files import config_map, deployment, everything
 from tests.support.proxy import Server
+from tests.translate.test_flux import flux, imported, sources
 
 DOTENV = f'# note\nPASSWORD={PASSWORD}\nQUOTED="a b"\nEMPTY=\nLINES=a\\nb\nPORT=5432\nZONE_unencrypted=eu\n'
 FILES = {
@@ -172,3 +173,15 @@ def test_each_input_that_cannot_work_is_named_with_its_file_and_line(repo, keys,
     errors = repo.write({"copied/map.yaml": config_map("shop")}).errors()
     assert [start for start in cases if start not in errors] == [], errors
     assert PASSWORD not in errors
+
+
+@pytest.mark.parametrize(("spec", "is_kept"), [({"decryption": {"provider": "sops"}}, True), ({}, False)])
+def test_import_carries_a_generator_over_only_if_flux_decrypted_its_files(repo, keys, kubectl, spec, is_kept):
+    files = {
+        "clusters/a/all.yaml": [flux("app", "app", **spec), flux("rest", "rest")],
+        "app/kustomization.yaml": {"namespace": "shop", "secretGenerator": [{"name": "login", "envs": ["a.env"]}]},
+        "app/a.env": encrypted(keys, "a.env", "A=b\n"),
+        "rest/map.yaml": config_map("shop"),
+    }
+    imported(repo.write({"fleet.yaml": None, **files}))
+    assert ("app" in sources(repo)) == is_kept
