@@ -22,6 +22,7 @@ from actuator.model.report import Finished, NoReport, Report
 from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.model.workloads import RUN_TO_COMPLETION, images, replicas
 from actuator.steps.inputs import History, Inputs
+from actuator.steps.renders import is_for_no_real_upgrade
 from actuator.steps.resolver import stopped
 
 RERUN = f'annotate it {well_known.RERUN_ON_MOVE}: "true"'
@@ -40,6 +41,8 @@ def unless_finished(step: Step, copy: Copy, inputs: Inputs) -> Step:
         return replace(step, entry=entry.with_applied(has_failed=True)) if has_failed and not step.writes else step
     if old and (old.applied.finished_on if live else entry_says_finished(old)):
         return _still_finished(step, entry, old, copy, inputs)
+    if not live and is_for_no_real_upgrade(copy.manifest, inputs):  # Helm has run it, as migrate-3 if not as migrate
+        return _kept(entry, copy, inputs.cluster)
     if _reruns(copy.manifest) or replicas(copy.manifest) == 0:
         return step
     was_placed_here = old is not None and not old.obsolete and bool(old.groups or old.uid)

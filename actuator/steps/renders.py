@@ -62,6 +62,23 @@ def _is_installed(app: str, inputs: Inputs) -> bool:
     return any(manifest.id in inputs.live.objects for manifest in signs)
 
 
+def _is_new_to_us(app: str, inputs: Inputs) -> bool:
+    return not any(entry.planned.copies and entry.uid for entry in inputs.inventory.members.get(app, ()))
+
+
+def _runs_same_version(app: str, inputs: Inputs) -> bool:
+    live, manifests = inputs.live.objects, releases_here(inputs)[app].preview.values()
+    return not any(runs_another_version(item, live[item.id]) for item in manifests if item.id in live)
+
+
+def is_for_no_real_upgrade(manifest: Manifest, inputs: Inputs) -> bool:
+    """Return whether only an upgrade has an object, while its release is being taken over at the version that runs."""
+    app = manifest.app
+    if not (manifest.at_apply and manifest.at_apply.only_on == "upgrade" and app in releases_here(inputs)):
+        return False
+    return _is_new_to_us(app, inputs) and _is_installed(app, inputs) and _runs_same_version(app, inputs)
+
+
 def _is_install(app: str, inputs: Inputs) -> bool:
     """Return whether a release's next render is an install. One that has not changed stays as it was rendered."""
     assert inputs.renders
@@ -183,10 +200,9 @@ def _live_fields(app: str, inputs: Inputs) -> dict[ObjectId, list[FieldPath]]:
     assert inputs.renders
     release, entries, live = releases_here(inputs)[app], inputs.inventory.entries, inputs.live.objects
     existing = [manifest for manifest in release.preview.values() if manifest.id in live]
-    is_new_to_us = not any(entry.planned.copies and entry.uid for entry in inputs.inventory.members.get(app, ()))
     is_taken_over = app not in inputs.renders.kept and _is_installed(app, inputs)
-    is_taken_over = is_taken_over and (is_new_to_us or _is_unchanged(app, inputs))
-    is_same_version = not any(runs_another_version(item, live[item.id]) for item in existing)
+    is_taken_over = is_taken_over and (_is_new_to_us(app, inputs) or _is_unchanged(app, inputs))
+    is_same_version = _runs_same_version(app, inputs)
     found = {}
     for manifest in existing:
         entry, causes = entries.get(manifest.id), set()

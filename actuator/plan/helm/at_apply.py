@@ -64,5 +64,4 @@ def _check_against_preview(
 
 
 def _rights(manifest: Manifest) -> object:
-
     return without(without(manifest.body, "metadata"), "subjects")
