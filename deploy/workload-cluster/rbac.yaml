@@ -14,6 +14,7 @@ metadata:
 ---
 # It applies whatever the repo holds, RBAC included, so it amounts to an administrator.
 # To narrow it, list your kinds, with namespaces, horizontalpodautoscalers, pods, events, configmaps and leases.
+# Charts with values that are known only at apply need secrets too, and whatever they look up.
 # The rule for events is for `kubectl describe`. Without it, all else still works.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

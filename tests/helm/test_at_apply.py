@@ -2,9 +2,15 @@
 
 import base64
 
+import pytest
+
 from tests.helm.charts import WEB, chart, release, showing
 from tests.helm.test_preview import login
+from tests.support.clusters import eventually
+from tests.support.encrypted import PASSWORD, secret
 from tests.support.files import config_map, edge, obj
+from tests.support.service import Running
+from tests.tenants.teams import RBAC, binding, files, write
 
 
 def start(repo, ns, spec=None, settings=None, **templates):
@@ -48,7 +54,7 @@ def test_generated_values_last_until_the_next_change_and_kept_ones_beyond(live_r
 
 def test_a_release_waits_for_a_secret_in_the_cluster_and_follows_it(live_repo, clusters, ns):
     spec = {"valuesFrom": [{"kind": "Secret", "name": "values"}]}
-    out = start(live_repo, ns, spec, shown=showing(it='required "no!" .Values.password')).sync().out
+    out = start(live_repo, ns, spec, shown=showing(it='required "no!" .Values.password')).sync(status=3).out
     assert f"Secret {ns}/values, which gives it values, is not there yet" in out
     assert clusters[1].names("configmaps", ns) == []
     clusters[1].create(obj("v1", "Secret", "values", ns))
@@ -57,3 +63,67 @@ def test_a_release_waits_for_a_secret_in_the_cluster_and_follows_it(live_repo, c
         assert password not in live_repo.settle().text
         assert data(clusters, ns, "configmaps", "shown") == {"it": password}
     assert live_repo.steps("sync") == {}
+
+
+def test_run_follows_a_secret_in_the_cluster_without_a_commit(live_repo, clusters, ns):
+    def gives(password):
+        clusters[1].patch("secrets", ns, "values", {"stringData": {"password": password}})
+        eventually(lambda: (clusters[1].get("configmaps", ns, "shown") or {}).get("data") == {"it": password})
+
+    spec = {"valuesFrom": [{"kind": "Secret", "name": "values", "valuesKey": "password", "targetPath": "password"}]}
+    start(live_repo, ns, spec, shown=showing(it=".Values.password"))
+    with Running(live_repo.arguments("run", "--interval", "1s", "--target", "wlc-1")):
+        eventually(lambda: clusters[1].get("namespaces", None, ns))
+        clusters[1].create(secret(ns, "values", password="hunter2"))
+        gives("hunter2")
+        gives("swordfish")
+
+
+def test_values_come_from_an_encrypted_secret_that_only_the_reconciler_opens(live_repo, clusters, ns, keys):
+    def values(password):
+        return keys.encrypt(secret(ns, "values", **{"values.yaml": f"password: {password}"}))
+
+    start(live_repo, ns, {"valuesFrom": [{"kind": "Secret", "name": "values"}]}, shown=showing(it=".Values.password"))
+    shown = live_repo.commit(values=values(PASSWORD)).run("plan").text + live_repo.sync("--dry-run").text
+    assert keys.calls == 0
+    shown += live_repo.settle().text
+    assert data(clusters, ns, "configmaps", "shown") == {"it": PASSWORD}
+    shown += live_repo.commit(values=values("swordfish")).run("diff", "--from", "HEAD~").text + live_repo.settle().text
+    assert data(clusters, ns, "configmaps", "shown") == {"it": "swordfish"}
+    assert (PASSWORD in shown, "swordfish" in shown, "data.it" in shown) == (False, False, True)
+
+
+def looking_up(namespace):
+    return showing(it=f'lookup "v1" "ConfigMap" "{namespace}" "settings" | dig "data" "key" "none"')
+
+
+@pytest.mark.parametrize(
+    ("namespace", "verbs", "expected"),
+    [
+        ("{}", ["get"], None),
+        ("{}", [], "forbidden"),
+        ("pay-{}", ["get"], "outside the tenant's namespaces"),
+        ("", ["get", "list"], "outside the tenant's namespaces"),
+    ],
+)
+def test_a_tenants_chart_looks_up_only_what_the_tenant_may_read(live_repo, clusters, ns, namespace, verbs, expected):
+    rules = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["create", "patch", *verbs]}]
+    rights = [obj(f"{RBAC}/v1", "Role", "deploy", ns, rules=rules), binding(ns, "deploy", f"{ns}/deployer")]
+    before = {
+        "platform/rights.yaml": [*rights, edge(ns, 1, name="rights")],
+        "shop/web.yaml": config_map(ns),
+        "pay/ledger.yaml": config_map(f"pay-{ns}"),
+    }
+    write(live_repo, files(ns, f"pay-{ns}", serviceAccount=f"{ns}/deployer") | before).commit().settle()
+    looking = chart(folder="shop/chart", shown=looking_up(namespace.format(ns)))
+    write(live_repo, looking | {"shop/release.yaml": release(namespace=ns, chart_spec={"chart": "./shop/chart"})})
+    said = live_repo.commit().sync(status=None).text
+    if expected:
+        assert (expected in said, clusters[1].get("configmaps", ns, "shown")) == (True, None)
+    else:
+        assert data(clusters, ns, "configmaps", "shown") == {"it": "value"}
+
+
+def test_no_chart_looks_into_actuators_own_namespace(live_repo, clusters, ns):
+    said = start(live_repo, ns, shown=looking_up("actuator-system")).sync(status=None).text
+    assert ("that namespace is actuator's own" in said, clusters[1].get("configmaps", ns, "shown")) == (True, None)

@@ -174,3 +174,12 @@ def test_a_chart_is_told_only_of_the_apis_that_its_version_serves(version, expec
     settings = f"{{helm: render, kubeVersion: '{version}'}}"
     plan = plan_of_files({"actuator.yaml": settings, "all.yaml": objects, **chart(shown=template)})
     assert objects_of(plan)["shown"].body["data"]["it"] == expected
+
+
+def test_a_chart_that_refuses_upgrades_says_why_although_it_has_looked_up_a_secret():
+    refusal = '{{ if .Release.IsUpgrade }}{{ fail "set rootPassword" }}{{ end }}'
+    plan = planned(login=login("randAlpha 9"), refusal=refusal)
+    assert "set rootPassword" in plan.warnings[0].problem
+    found = {Lookup("v1", "Secret", "shop", "login"): {"kind": "Secret", "data": {"password": "aHVudGVyMg=="}}}
+    with pytest.raises(InvalidRepo, match=r"shop/templates/refusal\.yaml.* may quote a Secret.*set rootPassword"):
+        at_apply(plan).render({}, False, found)

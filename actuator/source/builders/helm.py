@@ -158,11 +158,11 @@ def _without_secrets(said: str, secrets: Iterable[str]) -> str:
     if not secrets:
         return said
     places = [place for place in dict.fromkeys(_PLACE.findall(said)) if not any(place in text for text in secrets)]
-    shown = ", ".join([*places[:3], REST_NOT_SHOWN])
+    shown = ", ".join(places[:3])
     for text in sorted(secrets, key=len, reverse=True):
         if len(text) > 3:
             shown = shown.replace(text, "***").replace(base64.b64encode(text.encode()).decode(), "***")
-    return shown
+    return f"{shown}, {REST_NOT_SHOWN}" if shown else REST_NOT_SHOWN
 
 
 def _documents(output: str, request: RenderRequest) -> list[Any]:

@@ -41,6 +41,7 @@ class Output(Spec):
     notes: list[Notes] = []  # one for each document, or none at all
     is_final: bool = True  # no cluster needs a render of its own
     random_names: tuple[RandomName, ...] = ()
+    upgrade_error: str = ""  # why the chart refuses to upgrade what it has installed, where it does
     unchecked_schemas: tuple[str, ...] = ()  # left out, because they refer to something outside
 
 
@@ -58,7 +59,10 @@ class _Preview:
 
     def output(self) -> Output:
         install = self._render(Situation(), may_be_lenient=True)
-        upgrade = self._try(Situation(self._revision, self._as_found(install), is_later=True))
+        try:
+            upgrade = self._render(Situation(self._revision, self._as_found(install), is_later=True))
+        except InvalidValue as error:  # which may be for want of what only a cluster has
+            return self._with_unknown_fields(install, None).model_copy(update={"upgrade_error": error.problem})
         is_final = install == upgrade and not self._uses_lookup and not self._has_unknown_values
         if is_final and not self._request.secrets:
             return Output(documents=install)
@@ -72,7 +76,7 @@ class _Preview:
         install_again = self._try(Situation(is_later=True)) or install
         self._names = random_names(install, install_again, self._revision)
         upgrading, upgrade_again = Situation(self._revision, self._as_found(install), is_later=True), None
-        if upgrade is not None:  # a chart may refuse an upgrade for what only a cluster has
+        if upgrade is not None:
             found = self._as_found(install_again)
             upgrade_again = self._try(Situation(self._revision, _altered(found, self._as_found(install))))
             upgrade_again = upgrade_again or self._try(Situation(self._revision, found)) or upgrade

@@ -1,5 +1,6 @@
 """Answers the planner's requests to render releases, with manifests that have passed the same checks as files."""
 
+import base64
 import hashlib
 import json
 import os
@@ -25,7 +26,7 @@ from actuator.model.helm import (
     release_app,
 )
 from actuator.model.kinds.own import Source
-from actuator.model.objects import CRD, AtApply, Body, GroupKind, Manifest, defined_kind, dig, digest, leaves, put
+from actuator.model.objects import CRD, AtApply, Body, GroupKind, Manifest, defined_kind, dig, dig_map, digest, put
 from actuator.model.repo import Repo
 from actuator.source.builders.helm import find_helm, preview_chart, render_chart
 from actuator.source.builders.helm_cache import RenderCache
@@ -33,6 +34,7 @@ from actuator.source.builders.helm_chart import Chart, ChartReader
 from actuator.source.builders.helm_names import with_fixed_names
 from actuator.source.builders.helm_preview import Notes, Output
 from actuator.source.builders.helm_templates import Situation
+from actuator.source.builders.program import REST_NOT_SHOWN
 from actuator.source.load.build_inputs import documents_of, read_build_inputs
 from actuator.source.load.documents import Unscoped, scopes_of, sort_documents
 from actuator.source.load.tenants import as_seen_by
@@ -41,7 +43,7 @@ from actuator.source.yaml.parse import Document
 from actuator.source.yaml.validate import validate
 from actuator.source.yaml.values import ValuesParser
 
-_FORMAT = 2  # of what is cached; raise it with any change to what a request renders to
+_FORMAT = 3  # of what is cached; raise it with any change to what a request renders to
 _MOST_AT_ONCE = 8
 _METADATA_MAPS = (
     ("metadata", "labels"),
@@ -195,12 +197,16 @@ def _render_at_apply(
 ) -> Sequence[Manifest] | Lookup:
     """Render a release for one cluster. Raises InvalidRepo, which quotes nothing that the chart has rendered."""
     diagnostics, release = Diagnostics(), request.release
-    # What a lookup has found is as secret as a value, and has helm's own words left out of an error too.
-    texts = (text for _, text in leaves(list(found.values())) if isinstance(text, str))
-    request = replace(request, secrets=request.secrets.union(texts))
+    request = replace(request, secrets=request.secrets.union(_secret_texts(found)))
     with _reporting(release.where, "", diagnostics):
         situation = Situation(1 if is_install else revision, found, asks=True)
-        documents = render_chart(find_helm(), chart.unpacked(), request, situation)
+        try:
+            documents = render_chart(find_helm(), chart.unpacked(), request, situation)
+        except InvalidValue as error:
+            if is_install or not preview.upgrade_error or REST_NOT_SHOWN not in error.problem:
+                raise
+            problem = f"{error.problem}. With made-up values, an upgrade ends in: {preview.upgrade_error}"
+            raise InvalidValue(problem, error.remedy) from None
         if isinstance(documents, Lookup):
             return documents
         faults = Diagnostics()
@@ -211,6 +217,14 @@ def _render_at_apply(
             )
     diagnostics.raise_errors()
     return [_manifest(item, Notes(), "", release, scopes) for item in items]
+
+
+def _secret_texts(found: Found) -> Iterator[str]:
+    """Yield the values of the Secrets that lookups have found, both in base64 and plain."""
+    for lookup, body in found.items():
+        for secret in body.get("items", [body]) if lookup.kind == "Secret" else ():
+            for text in dig_map(secret, "data").values():
+                yield from (text, base64.b64decode(text).decode(errors="replace"))
 
 
 def _key(inputs: object) -> str:
@@ -233,6 +247,9 @@ def _checked_output(output: Output, request: RenderRequest, diagnostics: Diagnos
         problem = f"its values are not checked against {output.unchecked_schemas[0]}, which names a URL or a file"
         remedy = "check them yourself; install.disableSchemaValidation ends this warning, and skips every other schema"
         diagnostics.warn(request.release.where, (), problem, remedy)
+    if output.upgrade_error:
+        problem = f"{request.release.id} can be installed, but its chart may refuse any change: {output.upgrade_error}"
+        diagnostics.warn(request.release.where, (), problem, "give it the values that it asks for")
     pairs = zip(output.documents, output.notes or [Notes()] * len(output.documents), strict=True)
     found = [(item, note) for document, note in pairs for item in _checked([document], request, diagnostics)]
     if not found and not diagnostics.errors:
