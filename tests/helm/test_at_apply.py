@@ -90,7 +90,8 @@ def test_values_come_from_an_encrypted_secret_that_only_the_reconciler_opens(liv
     assert data(clusters, ns, "configmaps", "shown") == {"it": PASSWORD}
     shown += live_repo.commit(values=values("swordfish")).run("diff", "--from", "HEAD~").text + live_repo.settle().text
     assert data(clusters, ns, "configmaps", "shown") == {"it": "swordfish"}
-    assert (PASSWORD in shown, "swordfish" in shown, "data.it" in shown) == (False, False, True)
+    hint = f"it also has values from Secret {ns}/values"
+    assert (PASSWORD in shown, "swordfish" in shown, hint in shown) == (False, False, True)
 
 
 def looking_up(namespace):
