@@ -49,7 +49,9 @@ def frozen_by(entry: Entry, plan: Plan, inventory: Inventory, history: History) 
     suspects = [entry.planned.tenant, host]
     if host == PLATFORM and entry.planned.tenant not in frozen and not _is_kept_anyway(entry):
         earlier = history.plan_at(inventory.last_desired(entry))
-        if earlier is None and entry.planned.tenant is None and not plan.groups_of(entry.origin):
+        # A rebuilt entry has its tenant from an earlier commit, whose files may have become a tenant's since.
+        is_unsure = entry.planned.tenant is None or not entry.planned.copies
+        if earlier is None and is_unsure and not plan.groups_of(entry.origin):
             return min(frozen)  # nothing tells whose it is
         suspects += _earlier_owners(entry.origin, earlier, plan) if earlier else []
     return next((tenant for tenant in suspects if tenant in frozen), None)
