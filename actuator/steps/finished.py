@@ -37,6 +37,9 @@ def unless_finished(step: Step, copy: Copy, inputs: Inputs) -> Step:
         return step
     old, entry, live = inputs.inventory.entries.get(copy.id), step.entry, inputs.live.objects.get(copy.id)
     if live and not _has_no_share_yet(copy.id, live):
+        if old and step.writes and entry.planned.expires and _has_done_this_work(old, live, copy, inputs):
+            # Its update may have to wait, and an entry that is not applied would not know why the Job has gone.
+            return replace(step, entry=entry.with_applied(finished_on=inputs.cluster))
         has_failed = entry.planned.expires and completion_of(copy.id.group_kind, live) is Completion.FAILED
         return replace(step, entry=entry.with_applied(has_failed=True)) if has_failed and not step.writes else step
     if old and (old.applied.finished_on if live else entry_says_finished(old)):
@@ -75,6 +78,16 @@ def until_told(entry: Entry, inputs: Inputs) -> Step | None:
 def entry_says_finished(entry: Entry) -> bool:
     """Return whether an entry whose object is absent stands for a Job that has finished, here or elsewhere."""
     return bool(entry.applied.finished_on or (entry.planned.expires and entry.applied.hash))
+
+
+def _has_done_this_work(old: Entry, live: Body, copy: Copy, inputs: Inputs) -> bool:
+    """Return whether a live Job has succeeded at what git now asks. After a lost inventory, only images can tell."""
+    if completion_of(copy.id.group_kind, live) is not Completion.SUCCEEDED or _reruns(copy.manifest):
+        return False
+    if not old.planned.copies:
+        return images(live) == images(copy.manifest.body)
+    is_known = bool(old.applied.hash or old.applied.finished_on)
+    return is_known and _has_same_spec_here(copy, old.applied.changed_at_commit, inputs)
 
 
 def _has_no_share_yet(key: ObjectId, live: Body) -> bool:
