@@ -188,3 +188,31 @@ def test_a_share_still_waits_after_a_crash_in_an_apply_that_might_have_recreated
     world.play(replace(app, mode="Divide", clusters=("east", "west"), percentages=(20, 80)), rounds=2)
 
     assert east.replicas(app.key) == 4
+
+
+def test_a_job_that_expires_while_its_update_waits_does_not_run_again(world):
+    app, east = App("stateless", "web", "shop", 2, "Duplicate", ("east",), task="expiring"), world.clusters["east"]
+    world.play(app, rounds=0)
+    world.sync()
+    while not world.oracle.finishes[app.task_key]:
+        world.tick()
+    divided = replace(app, mode="Divide", percentages=(100,), hooks=("pre",))  # which gives the Job a parallelism
+    world.play(divided, rounds=0)
+    world.sync()
+    east.remove(app.task_key)
+
+    world.play(divided)
+
+    assert len(world.oracle.finishes[app.task_key]) == 1
+    assert not world.oracle.differences()
+
+
+def test_an_app_that_becomes_a_frozen_tenant_stays_after_a_lost_inventory(world):
+    app = App("stateless", "web", "shop", 2, "Duplicate", ("east",))
+    other = App("custom", "base", "custom-tools", 2, "Duplicate", ("north",), is_tenant=True)
+    world.play(app, other, rounds=3)
+    world.lose_inventory(world.clusters["east"])
+
+    world.play(replace(app, namespace="stateless-shop", is_tenant=True, is_frozen=True), other, rounds=2)
+
+    assert app.key in world.clusters["east"].objects

@@ -5,7 +5,15 @@ A promise is a function of the facts and of one write that has just been carried
 
 from math import ceil, floor
 
-from tests.simulation.cluster import CLAIM, SYSTEM_NAMESPACE, WORKLOADS, changes_immutable_field, identity_of, image_of
+from tests.simulation.cluster import (
+    CLAIM,
+    INVENTORY,
+    SYSTEM_NAMESPACE,
+    WORKLOADS,
+    changes_immutable_field,
+    identity_of,
+    image_of,
+)
 from tests.simulation.desired import manifests
 from tests.simulation.oracle import bounds, losses, moves, order
 from tests.simulation.oracle.facts import Facts, Violation, Write
@@ -44,6 +52,12 @@ class Oracle(Facts):
     def judge(self, write, carry_out):
         """Carry out a write, and return its answer. Raises Violation."""
         cluster, key = write.cluster, write.key
+        if self._fails_over(write):
+            write = write._replace(commit=write.given_commit, fails_over=True)
+        if key == INVENTORY:
+            self.recorded_jobs.update(
+                body["metadata"]["uid"] for job, body in cluster.objects.items() if job.kind == "Job"
+            )
         old = cluster.objects.get(key)
         serving = self.serving(identity_of(old)) if old and key.kind in WORKLOADS else 0
         claims = cluster.claims()
@@ -66,6 +80,18 @@ class Oracle(Facts):
     def judge_block(self, name, commit, recorded, reason):
         """Judge the reason for which a cluster that has one commit does not take another. Raises Violation."""
         order.passes_an_approved_wave(self, name, commit, recorded, reason)
+
+    def _fails_over(self, write):
+        """Return whether a blocked cluster gets an object that only the commit which it waits for puts there."""
+        if write.commit >= write.given_commit or write.verb != "apply" or not (identity := self.identity_at(write.key)):
+            return False
+        enforced, given = self.history[write.commit], self.history[write.given_commit]
+        was_elsewhere = write.cluster.name not in (enforced.shares(identity) or [write.cluster.name])
+        return (
+            was_elsewhere
+            and write.cluster.name in given.shares(identity)
+            and write.key in manifests(given.apps[identity])
+        )
 
     def _note_recreation(self, write):
         self.judged["recreation"] += 1

@@ -30,6 +30,7 @@ class Write(NamedTuple):
     began: float  # when its reconcile did
     user: str  # whom it impersonates
     verb: str
+    fails_over: bool = False  # to a blocked cluster, whose other apps stay at an earlier commit
     old: dict | None = None
     new: dict | None = None
     collected: tuple[Key, ...] = ()  # the claims that went along
@@ -62,6 +63,7 @@ class Facts:
         self.lost_inventory_at = {}  # by cluster: when it last lost one
         self.addressed_at = {}  # by a Service's UID: when it got its address
         self.finishes = defaultdict(dict)  # by a Job's key and UID
+        self.recorded_jobs = set()  # the UIDs of the Jobs that were there as an inventory was written
         self.stale_reports = []  # when each was served, and when it had been made
         self.recreated = {}  # by cluster and key: the place in `has_data` that the next StatefulSet inherits
 

@@ -62,19 +62,19 @@ def _starts_a_job(write):
 
 
 def leaves_a_finished_job_finished(facts, write):
-    """A cluster that takes nobody's place runs the Job. So may any, if it finished too lately for them to know."""
+    """A cluster that takes nobody's place runs the Job. So may any, if it finished too lately for them to know.
+
+    A Job leaves no trace if its writer dies right after creating it, and it expires before the next reconcile.
+    """
     if write.key.kind != "Job" or not write.key.name.endswith("-task") or not _starts_a_job(write):
         return
-    identity = facts.identity_at(write.key)
-    if write.cluster.name not in (facts.history[write.commit].shares(identity) or [write.cluster.name]):
-        write = write._replace(commit=write.given_commit)  # it fails over to a blocked cluster
-    app = facts.history[write.commit].apps.get(identity)
+    app = facts.history[write.commit].apps.get(facts.identity_at(write.key))
     if app is None or write.key != app.task_key:
         return
     reports = [made_at for served_at, made_at in facts.stale_reports if served_at >= write.began]
     known_until = min([write.began, *reports]) - _REPORT_SECONDS
-    for finish in facts.finishes[write.key].values():
-        if finish.time < known_until and _must_know(facts, write, app, finish):
+    for uid, finish in facts.finishes[write.key].items():
+        if finish.time < known_until and uid in facts.recorded_jobs and _must_know(facts, write, app, finish):
             raise Violation("leaves a finished Job finished", f"{write.key} has finished on {finish.cluster}")
 
 

@@ -100,7 +100,8 @@ def starts_after_its_dependency(facts, write):
     dependency = desired.dependency(app.identity)
     if dependency and not dependency.is_frozen and write.cluster.name in desired.shares(dependency.identity):
         facts.judged["start of a dependent"] += 1
-        if not _has_served(facts, write, dependency.image):
+        versions = [each.apps.get(dependency.identity) for each in facts.history] if write.fails_over else [dependency]
+        if not any(_has_served(facts, write, version.image) for version in versions if version):
             raise Violation("starts after its dependency", f"{app.image} came before {dependency.image} ran")
 
 
