@@ -56,6 +56,8 @@ class _Causes:
             return self._written.unplaced(entry, key) or self._labels.emptied_placement(entry, if_edited=True)
         if release and self._renders.is_placed_here(release):
             return self._renders.blocker(entry, release)
+        if release and (blocker := self._written.unplaced(entry, entry.origin)):  # it has become a plain manifest
+            return blocker
         return self._written.blocker(entry, key) or self._labels.blocker(entry)
 
 
