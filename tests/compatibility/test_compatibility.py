@@ -56,17 +56,31 @@ def test_a_record_replays(old):
 
 
 def test_a_sync_takes_over_from_a_stored_inventory(old, clusters):
-    data = base64.b64encode(gzip.compress((V1 / "inventory.json").read_bytes())).decode()
-    old.kubeconfig = clusters.kubeconfig
+    text = (V1 / "inventory.json").read_bytes()
+
+    def store(content):
+        head = {"binaryData": {"inventory.json.gz": base64.b64encode(gzip.compress(content)).decode()}}
+        clusters[1].patch("configmaps", "actuator-system", "inventory-compatibility", head)
+
+    def lasting(inventory):
+        return {(e.id, e.groups, e.applied.hash) for e in inventory.entries.values() if not e.obsolete}
+
+    old.kubeconfig, stored = clusters.kubeconfig, decode(text)
     old.sync("--target", "wlc-1", status=3)
-    head = {"binaryData": {"inventory.json.gz": data}}
-    clusters[1].patch("configmaps", "actuator-system", "inventory-compatibility", head)
-    old.sync("--target", "wlc-1", status=3)
-    stored, now = decode((V1 / "inventory.json").read_bytes()), stored_inventory(clusters, "compatibility").inventory
-    lasting = [
-        {(e.id, e.groups, e.applied.hash) for e in each.entries.values() if not e.obsolete} for each in (stored, now)
-    ]
-    assert lasting[0] == lasting[1] != set()
+
+    # A user's clone has the commit that the inventory names. The fixture's repo comes without its history.
+    store(text.replace(stored.commit.encode(), old.head.encode()))
+    old.commit().sync("--target", "wlc-1", status=3)
+    now = stored_inventory(clusters, "compatibility").inventory
+    assert (now.commit, lasting(now)) == (old.head, lasting(stored))
+    assert lasting(stored)
+
+    store(text)  # as after a force-push that the clone knows nothing of
+    assert "--rollback" in old.sync("--target", "wlc-1", status=1).text
+    assert stored_inventory(clusters, "compatibility").inventory == stored
+    old.sync("--target", "wlc-1", "--rollback", status=3)
+    now = stored_inventory(clusters, "compatibility").inventory
+    assert (now.commit, lasting(now)) == (old.head, lasting(stored))
 
 
 def test_a_report_opens_whole():

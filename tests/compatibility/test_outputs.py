@@ -25,6 +25,8 @@ def test_offline_results_keep_their_fields(repo):
     split = divide("divided", {"wlc-1": 50, "wlc-2": 50})
     split["metadata"]["name"] = "split"
     with_groups(repo, fits=(3, 1), huge=99, stale=(1, 1))
+    # In a file of its own, or the unplaced ConfigMap below might be its new name, and it would be held.
+    repo.write(removed=config_map("moved", "removed"))
     repo.commit(fleet=sized_fleet(2, 4, 1), apps=apps + data, placements=placements, split=split)
     repo.git("switch", "--create", "change")
     apps = [
@@ -37,7 +39,7 @@ def test_offline_results_keep_their_fields(repo):
     with_groups(repo, fits=(3, 1), huge=99, new=1)
     deletion = {"target": "wlc-1", "uid": "1", "heldSince": "a" * 40}
     repo.write(approval=obj("actuator.dev/v1alpha1", "Approval", "go", spec={"deletions": [deletion]}))
-    repo.commit(apps=apps + data, placements=[edge("moved", 2), edge("data", 2, name="data")])
+    repo.commit(apps=apps + data, placements=[edge("moved", 2), edge("data", 2, name="data")], removed=None)
     output("diff", "--from", "main")
     repo.git("switch", "main")
     repo.git("merge", "--no-ff", "change", "-m", "Merge pull request #1 from change")

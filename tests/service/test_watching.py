@@ -137,7 +137,8 @@ def test_a_removal_is_confirmed_without_a_list_and_never_by_a_stale_cache(live_r
     live_repo.commit(place=edge(ns, 1), app=list(maps.values()))
     with running(live_repo, 1, options=("--target", "wlc-1")) as run:
         quiet(proxy)
-        assert (remove("goes"), set(lists(proxy))) == ([], {"pods"})
+        # A pod may use the ConfigMap, and a claim may name any object as its owner. Neither kind is watched here.
+        assert (remove("goes"), set(lists(proxy))) == ([], {"pods", "persistentvolumeclaims"})
         annotate_unseen("configmaps", ns, "kept", {"actuator.dev/prune": "false"})
         assert remove("kept") == [1]
         annotate_unseen("namespaces", None, ns, {"actuator.dev/paused": "true"})
