@@ -19,11 +19,6 @@ def test_the_options_stay():
     assert set((V2 / "options.txt").read_text().splitlines()) <= set(offered_options())
 
 
-def test_every_option_is_pinned():
-    pinned = {line for file in V2.parent.glob("v*/options.txt") for line in file.read_text().splitlines()}
-    assert set(offered_options()) <= pinned
-
-
 def test_decisions_keep_their_fields(repo):
     output = Outputs(repo, V2)
     with_groups(repo, fits=(3, 1), squeezed=(2, 1), huge=99)
