@@ -94,7 +94,7 @@ def decode(content: bytes) -> KeptRender:
     """Return a stored render. Raises Failure for one of a later version."""
     stored = json.loads(content)
     if stored["version"] > _VERSION:
-        raise Failure(f"a later version of actuator has rendered {stored['app']}; upgrade this one")
+        raise Failure("a later version of actuator has stored a render; upgrade this one")
     return KeptRender(
         stored["app"],
         stored["releaseVersion"],

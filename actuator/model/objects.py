@@ -113,9 +113,14 @@ class Manifest:
     def hash(self) -> str:
         if self.preview:  # so that no hash is made of a secret value
             return self.preview.hash
-        if self.at_apply:
-            return f"{digest([self.hashed_body, self.at_apply.version])}.{self.at_apply.renewals}"
+        if self.at_apply:  # a preview has nothing random in it, so an ignore rule may come or go and be no change
+            return f"{digest([self.body, self.at_apply.version])}.{self.at_apply.renewals}"
         return digest(self.hashed_body)
+
+    @property
+    def offline_hash(self) -> str:
+        """Return the hash that version 0.2 stored for it, which rendered no release at apply."""
+        return digest((self.preview or self).hashed_body)
 
     @property
     def has_secrets(self) -> bool:

@@ -112,7 +112,7 @@ class Rendering:
                 return result
             if result in found:
                 break
-            found[result] = await self._look_up(due.release, result)
+            found[result] = {} if due.is_offline else await self._look_up(due.release, result)
         raise _CannotRender(f"{due.app} makes more than {_MOST_LOOKUPS} lookups", "correct the chart")
 
     async def _look_up(self, release: ReleaseAtApply, lookup: Lookup) -> Body:

@@ -19,7 +19,7 @@ from actuator.steps.finished import unless_finished
 from actuator.steps.hooks.due import draft_hooks
 from actuator.steps.inputs import Inputs
 from actuator.steps.ownership import is_terminating
-from actuator.steps.renders import as_rendered
+from actuator.steps.renders import as_rendered, rendered_offline
 from actuator.steps.resolver import stopped, waiting
 
 
@@ -62,6 +62,9 @@ def draft_applies(inputs: Inputs) -> list[Step]:
     copies = as_rendered(copies, inputs)
     recorded, order = inputs.inventory.entries, inputs.plan.order.get(inputs.cluster, {})
     entries = {copy.id: entry_for(copy, recorded.get(copy.id), inputs.plan, inputs.commit, order) for copy in copies}
+    for app in rendered_offline(inputs):  # until its render is kept, only the old hashes show that it is unchanged
+        for old in (old for old in inputs.inventory.members[app] if old.id in entries and not old.hook):
+            entries[old.id] = entries[old.id]._replace(applied=old.applied)
     found = {copy.id: _step(copy, entries[copy.id], inputs) for copy in copies if not copy.manifest.hook}
     if len(found) < len(copies):
         dropped = [step.entry for step in dropped_steps(list(found.values()), inputs) if step.entry]

@@ -33,6 +33,7 @@ class DueRender(NamedTuple):
     is_install: bool
     renewals: int
     live_fields: Mapping[ObjectId, Sequence[FieldPath]]  # that keep the values which they have on the cluster
+    is_offline: bool = False  # its lookups find nothing: see `rendered_offline`
 
 
 def releases_here(inputs: Inputs) -> Mapping[str, ReleaseAtApply]:
@@ -86,11 +87,27 @@ def _is_install(app: str, inputs: Inputs) -> bool:
         return True
     if app in inputs.renders.kept or not _is_unchanged(app, inputs):
         return False
+    if _was_rendered_offline(app, inputs):
+        return True
     entries = inputs.inventory.members.get(app, ())
-    if not any(entry.was_rendered_at_apply for entry in entries):
-        return True  # an earlier version of actuator told every chart that it was being installed
     marks = (manifest.at_apply for entry in entries if (manifest := releases_here(inputs)[app].preview.get(entry.id)))
     return any(mark and mark.only_on == "install" for mark in marks)
+
+
+def rendered_offline(inputs: Inputs) -> set[str]:
+    """Return the releases that are still as version 0.2 applied them: as an install, whose lookups found nothing.
+
+    Such a release gets that same render once more, so that upgrading actuator changes none of its objects.
+    """
+    return {app for app in releases_here(inputs) if _was_rendered_offline(app, inputs)}
+
+
+def _was_rendered_offline(app: str, inputs: Inputs) -> bool:
+    assert inputs.renders
+    entries = inputs.inventory.members.get(app, ())
+    if app in inputs.renders.kept or any(entry.was_rendered_at_apply for entry in entries):
+        return False
+    return _is_unchanged(app, inputs)
 
 
 def _is_unchanged(app: str, inputs: Inputs) -> bool:
@@ -100,7 +117,10 @@ def _is_unchanged(app: str, inputs: Inputs) -> bool:
     if not entries or not inventory.commit or not all(entry.applied.hash for entry in entries):
         return False
     earlier = inputs.history.plan_at(inventory.last_desired(entries[0]))
-    release = earlier and earlier.rendered_at_apply.get(inputs.cluster, {}).get(app)
+    if earlier is None:  # a commit that version 0.2 took may be an error now
+        preview = releases_here(inputs)[app].preview
+        return all(e.origin in preview and e.applied.hash == preview[e.origin].offline_hash for e in entries)
+    release = earlier.rendered_at_apply.get(inputs.cluster, {}).get(app)
     return bool(release and release.version == releases_here(inputs)[app].version)
 
 
@@ -189,9 +209,11 @@ def renders_due(steps: Sequence[Step], inputs: Inputs) -> list[DueRender]:
         own = [step for step in steps if step.entry and step.entry.app == app and not step.is_obsolete]
         if not own or any(step.reason is Reason.CLAIMED for step in own):  # until adopted, another tool may change it
             continue
-        if any(step.reason is Reason.RENDER for step in own) or not any(step.blocker for step in own):
+        is_offline = _was_rendered_offline(app, inputs)  # with no lookups, it need not wait for its turn
+        if is_offline or any(step.reason is Reason.RENDER for step in own) or not any(step.blocker for step in own):
             fields = _live_fields(app, inputs)
-            due.append(DueRender(app, releases[app], _is_install(app, inputs), _renewals(app, inputs), fields))
+            is_install, renewals = _is_install(app, inputs), _renewals(app, inputs)
+            due.append(DueRender(app, releases[app], is_install, renewals, fields, is_offline))
     return due
 
 

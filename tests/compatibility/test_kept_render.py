@@ -80,9 +80,10 @@ def test_a_render_may_have_unknown_fields():
     ("stored", "advises_deleting"),
     [
         (STORED | {"version": 2}, False),
+        ({"version": 2, "all": "in another shape"}, False),
         (STORED | {"objects": "damaged"}, True),
     ],
-    ids=["later", "damaged"],
+    ids=["later", "later and reshaped", "damaged"],
 )
 def test_a_later_version_is_refused_and_only_a_damaged_render_is_to_be_deleted(stored, advises_deleting):
     with pytest.raises(Failure) as caught:

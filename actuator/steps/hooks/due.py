@@ -128,7 +128,8 @@ class _Runs:
         """Return whether the inventory has just these manifests, for the hook and for what it guards."""
         manifests = (*self._revisions.objects(hook), *self._revisions.beside(hook))
         return all(
-            item.id in self._recorded and self._recorded[item.id].applied.hash == item.hash for item in manifests
+            item.id in self._recorded and self._recorded[item.id].applied.hash in (item.hash, item.offline_hash)
+            for item in manifests
         )
 
     def _phases_of_change(self, hook: Manifest) -> tuple[Phase, ...]:
