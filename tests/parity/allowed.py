@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.parity.compare import FIELD, OBJECT, Difference
+from tests.parity.compare import FIELD, OBJECT, ORDER, Difference
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,16 @@ def _hook_events(found):
 def _is_inherited_label(found):
     inherits = "metadata.labels.controller-uid" in found.helms_fields
     return inherits and found.actuator is None and f"spec.template.{found.path}" in found.helms_fields
+
+
+def _is_revision(found):
+    """Tells whether the actuator has a long number where Helm has 2, the revision of a first upgrade."""
+    pattern = r"(2|\d{4,})".join(map(re.escape, str(found.helm).split("2")))
+    return _both_have_it(found) and re.fullmatch(pattern, str(found.actuator))
+
+
+def _deletes_last(found):
+    return sorted(found.helm, key=lambda event: event.endswith("is deleted")) == found.actuator
 
 
 ALLOWED = (
@@ -103,6 +113,37 @@ ALLOWED = (
         r"spec\.volumeName",
     ),
     # Where the actuator behaves differently on purpose.
+    Allowed(
+        "an upgrade's revision",
+        "Helm counts upgrades. A plan knows of no earlier run, so it makes the number from the release's inputs.",
+        FIELD,
+        path=r"(.*\.)?metadata\..*|.*\.env\..*",
+        stage="upgrade|unrelated commit|repair",
+        only_if=_is_revision,
+    ),
+    Allowed(
+        "a random name",
+        "A plan must know every name, so the random part is five characters made from the release's inputs.",
+        FIELD,
+        r".*-\*",
+        r"metadata\.name",
+        only_if=lambda found: re.fullmatch(r".*-[0-9a-f]{5}", found.actuator),
+    ),
+    Allowed(
+        "claims and CRDs stay",
+        "Deleting one would destroy data, so that needs the annotation actuator.dev/prune.",
+        OBJECT,
+        "(PersistentVolumeClaim|CustomResourceDefinition)/.*",
+        stage="removal",
+        only_if=lambda found: found.helm is None,
+    ),
+    Allowed(
+        "what an upgrade drops goes last",
+        "Helm deletes it before the post-upgrade hooks. The actuator deletes nothing until its replacement has passed.",
+        ORDER,
+        stage="upgrade",
+        only_if=_deletes_last,
+    ),
     Allowed(
         "a Job without labels",
         "The server gives such a Job the labels of its pods. The actuator's Job always has a label, its owner.",

@@ -127,7 +127,7 @@ class _Watch:
         self._thread.start()
 
     def _read(self):
-        with suppress(requests.RequestException), self._response:  # `close` cuts the connection
+        with suppress(requests.RequestException, ValueError), self._response:  # `close` may cut a line short
             for line in self._response.iter_lines(chunk_size=None):
                 self._changes.append(json.loads(line))
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import yaml
 
@@ -14,6 +15,17 @@ from tests.parity.observe import Observer, key_of
 from tests.support.files import config_map, everything
 
 NAME = "shop"
+
+
+@contextmanager
+def _meanwhile(run_helm, *arguments):
+    """Runs Helm during the block. If both fail, Helm's error is raised: the fault is then the chart's."""
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run_helm, *arguments)
+        try:
+            yield
+        finally:
+            running.result()
 
 
 class Trial:
@@ -60,19 +72,15 @@ class Trial:
 
     def remove(self):
         self.repo.commit(release=None)
-        with ThreadPoolExecutor() as pool:
-            uninstalled = pool.submit(self._run_helm, 1, "uninstall", NAME, "--wait", "--timeout", self.timeout)
+        with _meanwhile(self._run_helm, 1, "uninstall", NAME, "--wait", "--timeout", self.timeout):
             self._sync("--allow-deletes")  # like `helm uninstall`, it is a person's word that data may go
-            uninstalled.result()
         self._compare("removal")
 
     def install_with_helm_on_both(self, **values):
         """Prepares a takeover."""
         self._values = values
-        with ThreadPoolExecutor() as pool:
-            second = pool.submit(self._render, 2, "install", "--wait", "--wait-for-jobs")
+        with _meanwhile(self._render, 2, "install", "--wait", "--wait-for-jobs"):
             self._deploy_with_helm("install")
-            second.result()
         self._compare("Helm on both")
 
     def take_over(self):
@@ -97,10 +105,8 @@ class Trial:
     def _deploy(self, stage, verb, values):
         self._values = values
         self._commit_release()
-        with ThreadPoolExecutor() as pool:
-            deployed = pool.submit(self._deploy_with_helm, verb)
+        with _meanwhile(self._deploy_with_helm, verb):
             self._sync()
-            deployed.result()
         self._compare(stage)
 
     def _commit_release(self):

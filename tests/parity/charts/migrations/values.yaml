@@ -1,0 +1,4 @@
+global:
+  tag: one
+cache:
+  port: 6380
