@@ -216,3 +216,12 @@ def test_an_app_that_becomes_a_frozen_tenant_stays_after_a_lost_inventory(world)
     world.play(replace(app, namespace="stateless-shop", is_tenant=True, is_frozen=True), other, rounds=2)
 
     assert app.key in world.clusters["east"].objects
+
+
+def test_a_slip_holds_what_a_release_rendered_once_git_has_it_as_plain_manifests(world):
+    app = App("stateless", "web", "shop", 2, "Duplicate", ("east",))
+    world.play(replace(app, is_release=True), rounds=3)
+
+    world.play(replace(app, slip="object label"), rounds=2)
+
+    assert app.key in world.clusters["east"].objects
