@@ -3,8 +3,10 @@
 import pytest
 
 from actuator.model.helm import ChartRef
-from tests.helm.charts import chart, packed, release, source, start, vendored
+from actuator.source import limits
+from tests.helm.charts import chart, packed, release, showing, source, start, vendored
 from tests.helm.test_rendering import FROM_SERVER, URL
+from tests.support.files import obj
 
 TAB = "image:\n  tag: one\nresources:\n\tcpu: 1\n"
 WITH_PROD = release(chart_spec={"valuesFiles": ["charts/shop/values.yaml", "charts/shop/prod.yaml"]})
@@ -50,6 +52,21 @@ def test_ciphertext_in_a_values_file_is_not_taken_for_a_value(repo):
     assert "charts/shop/prod.yaml is encrypted with SOPS" in error_of(start(repo, files, release=WITH_PROD))
 
 
+def _from(kind, *texts):
+    """A ConfigMap or Secret with a key for each text, and a release that takes values from all of them."""
+    data = {f"{number}.yaml": text for number, text in enumerate(texts)}
+    holder = obj("v1", kind, "values", "shop", **{"stringData" if kind == "Secret" else "data": data})
+    references = [{"kind": kind, "name": "values", "valuesKey": key} for key in data]
+    return {"holder": holder, "release": release(valuesFrom=references)}
+
+
+@pytest.mark.parametrize("kind", ["ConfigMap", "Secret"])
+def test_a_fault_in_values_from_an_object(repo, kind):
+    error = error_of(start(repo, **_from(kind, "a: b\n\tpassword: hunter2\n")))
+    assert f"{kind} values: 0.yaml:2: this is not YAML: a tab stands" in error
+    assert "hunter2" not in error
+
+
 def test_a_fault_in_a_charts_own_values(repo):
     error = error_of(start(repo, chart({"values.yaml": TAB})))
     assert ("values.yaml" in error, "line 4" in error) == (True, True)
@@ -76,6 +93,30 @@ def test_aliases_that_expand_too_far_never_reach_helm(repo, runs, files):
 def test_values_files_share_one_limit_for_aliases(repo):
     files = chart({"values.yaml": aliased("a", 5), "prod.yaml": aliased("b", 5)})
     assert "prod.yaml:3: its aliases expand past the limit" in error_of(start(repo, files, release=WITH_PROD))
+
+
+def test_values_from_objects_share_one_limit_for_aliases(repo):
+    start(repo, **_from("ConfigMap", aliased("a", 5), aliased("b", 5)))
+    assert "1.yaml:3: its aliases expand past the limit" in error_of(repo)
+
+
+def test_the_documents_of_a_charts_output_share_one_limit_for_aliases(repo):
+    template = """\
+{{ range until 3 }}
+---
+apiVersion: example.com/v1
+kind: Widget
+metadata: {name: widget-{{ . }}}
+spec: [&text {{ repeat 100000 "x" }}{{ repeat 30 ", *text" }}]
+{{ end }}
+"""
+    assert "templates/many.yaml: its aliases expand past the limit" in error_of(start(repo, chart(many=template)))
+
+
+def test_a_charts_output_is_no_larger_than_a_file_may_be(repo, monkeypatch):
+    monkeypatch.setattr(limits, "FILE_BYTES", 2**20)
+    start(repo, chart(shown=showing(text='repeat 2000000 "x"')))
+    assert "its chart renders more than 1 MiB" in error_of(repo)
 
 
 def test_modest_aliases_in_values_are_rendered(repo):

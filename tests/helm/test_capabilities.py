@@ -7,7 +7,7 @@ import yaml
 
 from actuator.plan.helm.capabilities import NEWEST_MINOR, OLDEST_MINOR, served_by_kubernetes
 from actuator.source.kubernetes_schemas import nearest_kubernetes
-from tests.helm.charts import chart, showing
+from tests.helm.charts import chart, showing, start
 
 # The schemas have these under other API versions than discovery does, or not at all.
 SUBRESOURCES = ("Eviction", "Scale", "TokenRequest", "Options", "Status")
@@ -28,6 +28,16 @@ def test_the_list_is_what_helm_finds_on_a_real_server(clusters, repo):
     built_in = [name for name in found if name.partition("/")[0] not in left_by_other_tests]
     version = clusters[1].request("GET", "/version")
     assert list(served_by_kubernetes(f"1.{version['minor']}")) == sorted(built_in)
+
+
+@pytest.mark.parametrize("version", ["1.25", "1.34"])
+def test_a_chart_is_told_just_what_its_version_serves(repo, version):
+    asked = {"budget": "policy/v1beta1", "cron": "batch/v1beta1", "job": "batch/v1/Job", "hpa": "autoscaling/v2beta2"}
+    questions = {key: f'.Capabilities.APIVersions.Has "{name}"' for key, name in asked.items()}
+    files = chart(shown=showing(**questions, all='.Capabilities.APIVersions | join " "'))
+    told = start(repo, files, {"kubeVersion": version}).rendered("wlc-1")["ConfigMap/shown"]["data"]
+    assert told.pop("all").split() == list(served_by_kubernetes(version))
+    assert told == {"budget": "false", "cron": "false", "job": "true", "hpa": str(version == "1.25").lower()}
 
 
 @pytest.mark.parametrize("minor", range(OLDEST_MINOR, NEWEST_MINOR + 1))
