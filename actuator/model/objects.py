@@ -72,6 +72,7 @@ class AtApply(NamedTuple):
     fields: tuple[tuple[FieldPath, Unknown], ...] = ()
     only_on: str = ""  # "install" or "upgrade", where the other does not have the object
     renewals: int = 0  # see `KeptRender`
+    stays_with_claim: bool = False  # a generated Secret, without which the data that a removal keeps may be unreadable
 
     @property
     def has_placeholders(self) -> bool:

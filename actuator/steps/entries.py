@@ -9,7 +9,7 @@ from actuator.model.inventory import Inventory
 from actuator.model.objects import NAMESPACE, Manifest
 from actuator.model.plan import Copy, Order, Plan
 from actuator.model.workloads import RUN_TO_COMPLETION, is_workload, replicas
-from actuator.steps.ownership import prune_annotation
+from actuator.steps.ownership import planned_prune
 
 _STAYING = Removal()
 
@@ -53,7 +53,7 @@ def _planned(copy: Copy, plan: Plan) -> Planned:
         copies=len(lists[0] if len(lists) == 1 else {name for clusters in lists for name in clusters}) or 1,
         workload=is_workload(manifest) and not (manifest.hook and kind in RUN_TO_COMPLETION),
         stateful=any(group.stateful for group in copy.groups),
-        prune=prune_annotation(manifest.body),
+        prune=planned_prune(manifest),
         expires=expires(kind, manifest.body),
         tenant=manifest.tenant if plan.repo.settings.tenants else None,
     )

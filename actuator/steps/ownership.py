@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from actuator.model import well_known
 from actuator.model.entry import Entry
-from actuator.model.objects import Body, ObjectId, dig, dig_map, digest, without
+from actuator.model.objects import Body, Manifest, ObjectId, dig, dig_map, digest, without
 from actuator.steps.fields import REPLICAS_FIELD, as_tree, owned_by, parents
 from actuator.steps.managers import (
     OUR_PREFIX,
@@ -115,6 +115,12 @@ def prune_annotation(body: Body) -> bool | None:
     if keep_annotation(body):
         return False
     return True if dig(body, "metadata", "annotations", well_known.PRUNE) == "true" else None
+
+
+def planned_prune(manifest: Manifest) -> bool | None:
+    """Return whether the plan has an object pruned or kept, or None if that is left to its kind."""
+    asked = prune_annotation(manifest.body)
+    return False if asked is None and manifest.at_apply and manifest.at_apply.stays_with_claim else asked
 
 
 def is_applied_by_us(live: Body, owner: str) -> bool:

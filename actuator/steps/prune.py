@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from actuator.model import catalog, well_known
 from actuator.model.entry import Entry
-from actuator.model.objects import NAMESPACE, Body, dig
+from actuator.model.objects import NAMESPACE, SECRET, Body, dig
 from actuator.model.step import Action, Blocker, Reason, Step
 from actuator.steps.apps import Apps
 from actuator.steps.entries import as_obsolete
@@ -100,6 +100,8 @@ def _protection(entry: Entry, live: Body, owner: str) -> str | None:
         return "another repo manages it too"
     if annotation := keep_annotation(live):
         return f"it has {annotation}"
+    if entry.planned.prune is False and entry.id.group_kind == SECRET and entry.was_rendered_at_apply:
+        return "the data in its release's claim may need its generated values"
     if entry.planned.prune is False:
         return "its manifest opted out of pruning"
     if (

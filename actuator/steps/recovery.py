@@ -13,7 +13,7 @@ from actuator.model.plan import Copy, Plan, render_groups
 from actuator.model.workloads import is_stateful, is_workload, replicas
 from actuator.steps.entries import entry_for
 from actuator.steps.inputs import History, Inputs
-from actuator.steps.ownership import is_applied_by_us, prune_annotation
+from actuator.steps.ownership import is_applied_by_us, planned_prune
 
 _MOST_COMMITS = 50  # that are planned in search of a workload's app
 
@@ -38,7 +38,7 @@ def recovered(inventory: Inventory, found: Mapping[ObjectId, Body]) -> Inventory
                 copies=0,
                 workload=is_workload(manifest),
                 stateful=manifest.id.namespace in with_data,
-                prune=prune_annotation(manifest.body),
+                prune=planned_prune(manifest),
             ),
             replicas=Replicas(replicas(manifest)),
             applied=Applied(manifest.body["metadata"]["uid"]),

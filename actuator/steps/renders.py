@@ -20,7 +20,7 @@ from actuator.model.workloads import RUN_TO_COMPLETION, is_workload
 from actuator.steps.apps import runs_another_version, shows_install
 from actuator.steps.ignored import is_ignored
 from actuator.steps.inputs import Inputs
-from actuator.steps.ownership import prune_annotation
+from actuator.steps.ownership import planned_prune
 
 _ABSENT: Any = object()
 
@@ -59,7 +59,7 @@ def _is_installed(app: str, inputs: Inputs) -> bool:
         for manifest in releases_here(inputs)[app].preview.values()
         if not manifest.hook and manifest.id.group_kind not in (*catalog.KEPT_BY_DEFAULT, *RUN_TO_COMPLETION)
     ]
-    signs = list(filter(is_workload, lasting)) or [m for m in lasting if prune_annotation(m.body) is not False]
+    signs = list(filter(is_workload, lasting)) or [m for m in lasting if planned_prune(m) is not False]
     return any(manifest.id in inputs.live.objects for manifest in signs)
 
 

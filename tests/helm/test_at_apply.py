@@ -128,3 +128,18 @@ def test_a_tenants_chart_looks_up_only_what_the_tenant_may_read(live_repo, clust
 def test_no_chart_looks_into_actuators_own_namespace(live_repo, clusters, ns):
     said = start(live_repo, ns, shown=looking_up("actuator-system")).sync(status=None).text
     assert ("that namespace is actuator's own" in said, clusters[1].get("configmaps", ns, "shown")) == (True, None)
+
+
+def test_a_generated_password_stays_with_the_claim_that_a_removal_keeps(live_repo, clusters, ns):
+    spec = "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}"
+    claim = f"apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{name: data}}\nspec: {spec}\n"
+    shown = showing(kind='ternary "install" "upgrade" .Release.IsInstall')
+    start(live_repo, ns, claim=claim, shown=shown, login=login("randAlpha 12")).sync(status=None)
+    password = data(clusters, ns, "secrets", "login")
+
+    assert "may need its generated values" in live_repo.commit(release=None).sync(status=None).text
+    assert (clusters[1].names("configmaps", ns), data(clusters, ns, "secrets", "login")) == ([], password)
+
+    live_repo.commit(release=release(namespace=ns, values={"tag": "two"})).sync(status=None)
+    assert data(clusters, ns, "configmaps", "shown") == {"kind": "install"}
+    assert data(clusters, ns, "secrets", "login") == password

@@ -7,7 +7,7 @@ from actuator.model import well_known
 from actuator.model.errors import Diagnostics
 from actuator.model.hooks import ARGO_HOOK, HELM_HOOK, hook_events
 from actuator.model.ignore import IgnoreRule, Pattern, parse_pattern, split_paths
-from actuator.model.objects import SECRET, Labels, Manifest, ObjectId, put
+from actuator.model.objects import CLAIM, SECRET, Labels, Manifest, ObjectId, Unknown, put
 from actuator.model.workloads import is_workload
 from actuator.plan.flux import Install, ReleaseSpec, Uninstall, Upgrade
 
@@ -31,7 +31,20 @@ def finish(
         if found.setdefault(manifest.id, manifest).body != manifest.body:
             problem = f"its chart renders {manifest.id} twice, in different ways"
             diagnostics.error(release.where, (), problem, "correct the chart, or its values")
+    if any(_is_kept_claim(manifest) for manifest in found.values()):
+        found |= {key: _staying_if_generated(item) for key, item in found.items() if key.group_kind == SECRET}
     return found
+
+
+def _is_kept_claim(manifest: Manifest) -> bool:
+    return manifest.id.group_kind == CLAIM and manifest.annotations.get(well_known.PRUNE) != "true"
+
+
+def _staying_if_generated(secret: Manifest) -> Manifest:
+    mark = secret.at_apply
+    if secret.hook or not mark or not any(cause is Unknown.KEPT for _, cause in mark.fields):
+        return secret
+    return replace(secret, at_apply=mark._replace(stays_with_claim=True))
 
 
 def _without_disabled_hooks(manifest: Manifest, spec: ReleaseSpec) -> Manifest | None:
