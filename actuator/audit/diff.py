@@ -13,7 +13,7 @@ from actuator.model import sops
 from actuator.model.errors import FieldPath, dotted
 from actuator.model.group import Group
 from actuator.model.kinds.own import ApprovedDeletion
-from actuator.model.objects import SECRET, Body, Manifest, ObjectId, dig_map, without
+from actuator.model.objects import SECRET, Body, Manifest, ObjectId, dig, dig_map, leaves, put, without
 from actuator.model.plan import Copy, Plan
 from actuator.model.plan_diff import plan_diff
 from actuator.model.step import Action, Reason, Step
@@ -43,15 +43,32 @@ def field_changes(old: Manifest, new: Manifest) -> tuple[FieldChange, ...]:
             return None
         if new.id.group_kind == SECRET or any(_may_be_the_same(path, other) for other in secret):
             return "(hidden)"
-        return json.dumps(value, ensure_ascii=False)
+        # An item that has moved in its list is at another path than it was.
+        return (
+            "(hidden)"
+            if any(isinstance(leaf, _Secret) for _, leaf in leaves(value))
+            else json.dumps(value, ensure_ascii=False)
+        )
 
     # What a chart renders into an ignored field is never applied again, so it is no change.
     before, after = replace(old, unhashed=new.unhashed).hashed_body, new.hashed_body
+    before, after = _marked(before, old), _marked(after, new)
     if sops.is_encrypted(before) or sops.is_encrypted(after):
         before, after = _by_key(before), _by_key(after)
     return tuple(
         FieldChange(dotted(path), shown(a, path), shown(b, path)) for path, a, b in _differences(before, after, ())
     )
+
+
+class _Secret(str):
+    """Stands in a body for a value that a chart has taken from a Secret."""
+
+
+def _marked(body: Body, manifest: Manifest) -> Body:
+    for path in manifest.secret_fields:
+        if (value := dig(body, *path)) is not None:
+            body = put(body, path, _Secret(json.dumps(value, sort_keys=True)))
+    return body
 
 
 def _may_be_the_same(one: FieldPath, other: FieldPath) -> bool:
@@ -159,7 +176,7 @@ def compare(base: Plan, head: Plan) -> Diff:
 
 class _Comparison:
     def __init__(self, base: Plan, head: Plan) -> None:
-        self._pod_changes = PodChanges(head.repo.settings.ignore)
+        self._pod_changes = PodChanges(base, head)
         self._base, self._head, self.diff = base, head, Diff(pods=self._pod_changes.pods)
         self._field_changes = cache(field_changes)
         self._left: dict[ObjectId, dict[str, Manifest]] = defaultdict(dict)  # by origin and cluster
@@ -189,7 +206,7 @@ class _Comparison:
             elif copy.manifest.hash != old[copy.id].manifest.hash:
                 self._changed(old[copy.id].manifest, copy.manifest, name)
         self._note_renders(name, earlier)
-        self._pod_changes.add(name, old, desired)
+        self._pod_changes.add(name, earlier, old, desired)
         if any(copy.manifest.hook for copy in (*old.values(), *desired)):
             self._note_hooks(name)
         for step in self._simulation.prune_steps(inventory, live, desired):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from actuator.model.group import Group
 from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan import Plan
-from actuator.model.workloads import images
+from actuator.model.secrecy import planned_images
 
 
 class Release(NamedTuple):
@@ -45,8 +45,10 @@ def releases(old: Plan | None, new: Plan) -> Iterator[Release]:
 
 def _images_by_cluster(group: Group, member: Manifest) -> dict[str, tuple[str, ...]]:
     """Return a member's images, if it has any. A pending group has them under the empty name."""
-    common, names = images(member.body), group.clusters_of(member.id)
+    common, names = planned_images(member), group.clusters_of(member.id)
     if names and (member in group.variants or member in group.rendered):
         rendered = {name: group.render(member, name) for name in names}
-        return {name: found for name, parts in rendered.items() if parts and (found := images(parts[0].manifest.body))}
+        return {
+            name: found for name, parts in rendered.items() if parts and (found := planned_images(parts[0].manifest))
+        }
     return dict.fromkeys(names or ("",), common) if common else {}

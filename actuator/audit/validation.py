@@ -1,10 +1,12 @@
 """Checks a plan's objects against their schemas, for `validate` and `diff`. No other command depends on the result."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from actuator.audit.origins import Origins
+from actuator.model.at_apply import PLACEHOLDER
 from actuator.model.errors import Diagnostic, Position, dotted
-from actuator.model.objects import ObjectId
+from actuator.model.objects import Manifest, ObjectId, dig
 from actuator.model.plan import Plan
 from actuator.model.words import listing
 from actuator.schemas.cases import Case, cases, touched
@@ -27,7 +29,7 @@ def check_schemas(plan: Plan, origins: Origins, base: Plan | None = None) -> Val
             without_schema[manifest.body["apiVersion"], manifest.id.kind].add(manifest.id)
             continue
         checked.add(manifest.id)
-        for fault in faults:
+        for fault in _as_shown(faults, manifest):
             failing[origins.find(case.rendered, fault.path), manifest.id, fault].append(case)
     minors = sorted({case.minor for case in to_check})
     return Validation(
@@ -36,6 +38,18 @@ def check_schemas(plan: Plan, origins: Origins, base: Plan | None = None) -> Val
         without_schema={kind: len(objects) for kind, objects in sorted(without_schema.items())},
         versions={f"1.{minor}": f"1.{nearest_kubernetes(minor).minor}" for minor in minors},
     )
+
+
+def _as_shown(faults: list[Fault], manifest: Manifest) -> Iterator[Fault]:
+    """Yield the faults with no value from a Secret in them. A stand-in for a later value has no fault."""
+    for fault in faults:
+        value = dig(manifest.body, *fault.path)
+        if manifest.at_apply and isinstance(value, str) and PLACEHOLDER in value:
+            continue
+        if any(all(a == b for a, b in zip(fault.path, path, strict=False)) for path in manifest.secret_fields):
+            yield Fault(fault.path, "its value, which comes from a Secret, is not valid", "correct that Secret")
+        else:
+            yield fault
 
 
 def _diagnostic(where: Position, object_id: ObjectId, fault: Fault, failing: list[Case]) -> Diagnostic:

@@ -21,6 +21,8 @@ class Planned(NamedTuple):
     prune: bool | None = None  # what its annotations say about pruning
     expires: bool = False  # a Job that the cluster deletes once it has finished
     tenant: str | None = None  # "" for the platform; None where the repo had no tenants, or the inventory was lost
+    has_secrets: bool = False  # a chart has put values in it that its status may quote: see `model/secrecy.py`
+    has_secret_images: bool = False
 
 
 class Membership(NamedTuple):

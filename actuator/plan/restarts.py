@@ -159,10 +159,13 @@ class _Checksums:
     def _part(self, workload: Manifest, holder: Manifest) -> object:
         """Return what stands in the checksum for the values that a workload reads from one object."""
         values = values_read(values_by_key(holder, self._settings.ignore), self._uses(workload)[holder.id])
-        if not values or holder.id.group_kind != SECRET or any(map(sops.is_ciphertext, values.values())):
+        if holder.at_apply:  # only a cluster knows its values, and those change with its release
+            values = {"version": holder.at_apply.version}
+        is_secret = holder.id.group_kind == SECRET or holder.secret_fields or holder.at_apply
+        if not values or not is_secret or any(map(sops.is_ciphertext, values.values())):
             return values
         if not self._settings.restart_salt:
-            problem = f"{holder.id} is not encrypted, so its values could be guessed from the checksum in the pods"
+            problem = f"{holder.id} is not encrypted, so secret values could be guessed from the checksum in the pods"
             remedy = "set restartSalt in actuator.yaml to random text, such as openssl rand -hex 16 prints"
             self._diagnostics.error(workload.where, _ANNOTATION, problem, remedy)
         return [self._settings.restart_salt, values]

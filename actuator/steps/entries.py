@@ -8,6 +8,7 @@ from actuator.model.hooks import sync_wave
 from actuator.model.inventory import Inventory
 from actuator.model.objects import NAMESPACE, Manifest
 from actuator.model.plan import Copy, Order, Plan
+from actuator.model.secrecy import has_secret_images, may_be_quoted
 from actuator.model.workloads import RUN_TO_COMPLETION, is_workload, replicas
 from actuator.steps.ownership import planned_prune
 
@@ -25,6 +26,8 @@ def entry_for(copy: Copy, old: Entry | None, plan: Plan, commit: str, order: Ord
         depends_on = tuple(sorted({*membership.depends_on, *old.membership.depends_on}))
         membership = membership._replace(depends_on=depends_on) if old.app == membership.app else membership
         removal = Removal(held_at_commit=old.removal.held_at_commit)
+    if manifest.has_secrets or (old and old.planned.has_secrets):
+        planned = _with_secrecy(planned, manifest, old)
     counts = Replicas(replicas(manifest))
     if variant.shares or variant.pools:
         pools = tuple((pool, part.replicas) for pool, part in sorted(variant.pools.items()))
@@ -56,6 +59,16 @@ def _planned(copy: Copy, plan: Plan) -> Planned:
         prune=planned_prune(manifest),
         expires=expires(kind, manifest.body),
         tenant=manifest.tenant if plan.repo.settings.tenants else None,
+    )
+
+
+def _with_secrecy(planned: Planned, manifest: Manifest, old: Entry | None) -> Planned:
+    """Record what may not be shown. The live object has the old values until this manifest is rendered and applied."""
+    is_live = old and old.applied.hash == manifest.hash and (manifest.preview or not manifest.at_apply)
+    before = old.planned if old and not is_live else Planned()
+    return planned._replace(
+        has_secrets=before.has_secrets or may_be_quoted(manifest),
+        has_secret_images=before.has_secret_images or has_secret_images(manifest),
     )
 
 

@@ -16,6 +16,7 @@ from actuator.model.live import Live
 from actuator.model.objects import ObjectId, dig, digest
 from actuator.model.record import Baseline
 from actuator.model.report import Notice, Report, Unhealthy
+from actuator.model.secrecy import HIDDEN, applied_images
 from actuator.model.step import Action, Step
 from actuator.model.tenants import PLATFORM
 from actuator.model.workloads import images
@@ -146,7 +147,7 @@ class Notes:
 
 def _workloads(inventory: Inventory, live: Live) -> list[Involved]:
     return [
-        Involved(object=key, images=images(live.objects[key]))
+        Involved(object=key, images=applied_images(entry, live.objects[key]))
         for key, entry in sorted(inventory.entries.items())
         if entry.workload and key in live.objects
     ]
@@ -199,7 +200,7 @@ def _intent_of(step: Step, inputs: Inputs) -> Intent:
         uid=(dig(body, "metadata", "uid") or "") if kind is EventType.DELETED else "",
         reason=step.reason,
         message=step.detail,
-        images=images(body or {}),
+        images=applied_images(step.entry, body or {}),
         approval=_approval(step, inputs) if kind is EventType.DELETED else "",
     )
     return Intent(type=kind, commit=inputs.commit, manifest_hash=manifest_hash, involved=involved)
@@ -226,7 +227,7 @@ def _has_landed(intent: Intent, live: Live) -> bool:
         return False
     if intent.type is EventType.DELETED:
         return found is None or bool(dig(found, "metadata", "deletionTimestamp"))
-    return found is not None and ("spec" not in found or set(intent.involved.images) <= set(images(found)))
+    return found is not None and ("spec" not in found or set(intent.involved.images) <= {HIDDEN, *images(found)})
 
 
 def _unhealthy(item: Unhealthy) -> Involved:

@@ -13,8 +13,9 @@ from actuator.model.at_apply import KeptRender, ReleaseAtApply
 from actuator.model.errors import FieldPath
 from actuator.model.helm import release_of
 from actuator.model.inventory import AppState
-from actuator.model.objects import Manifest, ObjectId, Unknown, dig
+from actuator.model.objects import Body, Manifest, ObjectId, Unknown, dig, put
 from actuator.model.plan import Copy
+from actuator.model.restarts import CHECKSUM, uses
 from actuator.model.step import Reason, Step
 from actuator.model.workloads import RUN_TO_COMPLETION, is_workload
 from actuator.steps.apps import runs_another_version, shows_install
@@ -173,9 +174,19 @@ def _with(copy: Copy, manifest: Manifest) -> Copy:
 def _filled(manifest: Manifest, origin: ObjectId, kept: KeptRender) -> Manifest:
     if manifest.at_apply and kept.renewals:
         manifest = replace(manifest, at_apply=manifest.at_apply._replace(renewals=kept.renewals))
-    if (found := kept.objects.get(origin)) is None:
-        return manifest
-    return replace(manifest, body=_merged(found.preview, manifest.body, found.rendered), preview=manifest)
+    body = _restarted_by_renewals(manifest, kept)
+    if found := kept.objects.get(origin):
+        body = _merged(found.preview, body, found.rendered)
+    return manifest if body is manifest.body else replace(manifest, body=body, preview=manifest)
+
+
+def _restarted_by_renewals(manifest: Manifest, kept: KeptRender) -> Body:
+    """Return a body whose checksum also follows the Secrets in the cluster, which change with no commit."""
+    checksum = kept.renewals and dig(manifest.body, *CHECKSUM)
+    if not checksum or not any(use.id in kept.objects for use in uses(manifest.body, manifest.id)):
+        return manifest.body
+    body: Body = put(manifest.body, CHECKSUM, f"{checksum}.{kept.renewals}")
+    return body
 
 
 def _merged(preview: Any, planned: Any, rendered: Any) -> Any:

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from operator import itemgetter
+from typing import Any
 
 from actuator.health import assess
 from actuator.health.causes import find_cause
 from actuator.health.completion import Completion, completion_of
+from actuator.health.discreet import discreet_reason, without_words
 from actuator.health.evidence import can_show_evidence, evidence_of
 from actuator.health.status import HEALTHY
 from actuator.model import catalog
@@ -17,8 +19,9 @@ from actuator.model.inventory import Inventory
 from actuator.model.live import Live
 from actuator.model.objects import Body, ObjectId, dig, dig_map
 from actuator.model.report import Data, Finished, HeldRemoval, Notice, Report, Size, Unhealthy
+from actuator.model.secrecy import applied_images
 from actuator.model.step import Step
-from actuator.model.workloads import REPLICAS, RUN_TO_COMPLETION, Autoscaler, by_target, images, ready_replicas, traits
+from actuator.model.workloads import REPLICAS, RUN_TO_COMPLETION, Autoscaler, by_target, ready_replicas, traits
 from actuator.steps.bodies import is_idle
 from actuator.steps.finished import entry_says_finished
 from actuator.steps.ownership import keep_annotation
@@ -47,7 +50,7 @@ def make_report(
             groups=entry.groups,
             rejected=entry.rejection is not None,
             rejected_since=entry.rejection.commit if entry.rejection else "",
-            images=images(live.objects.get(entry.id, {})),
+            images=applied_images(entry, live.objects.get(entry.id, {})),
         )
         for entry in map(entries.__getitem__, judged)
         if not entry.obsolete and not (health := _health(entry, live, autoscalers.get(entry.id), rules)).is_healthy
@@ -137,7 +140,7 @@ def _health(entry: Entry, live: Live, autoscaler: Autoscaler | None, rules: Sequ
     if entry.rejection:
         return Health(HealthStatus.FAILED, f"it could not be applied: {entry.rejection.error}")
     if entry.hook:
-        return _hook_health(entry.id, entry.hook, live)
+        return _hook_health(entry, entry.hook, live)
     if not entry.applied.hash:
         return Health(HealthStatus.PROGRESSING, "it is not applied yet")
     if kind in live.unreadable:
@@ -157,15 +160,22 @@ def _health(entry: Entry, live: Live, autoscaler: Autoscaler | None, rules: Sequ
     namespace = entry.id.namespace
     expects_status = catalog.is_custom(kind) and kind in live.with_status and _age(found, live) < _STATUS_GRACE_SECONDS
     pods, events = live.pods.get(namespace, ()), live.events.get(namespace, ())
-    return assess(kind, found, rules, workload=entry.workload, expects_status=expects_status, pods=pods, events=events)
+    health = assess(
+        kind, found, rules, workload=entry.workload, expects_status=expects_status, pods=pods, events=events
+    )
+    if entry.planned.has_secrets and not health.is_healthy:
+        return health._replace(reason=discreet_reason(kind, found, health, pods, events))
+    return health
 
 
-def _hook_health(key: ObjectId, runs: HookRuns, live: Live) -> Health:
+def _hook_health(entry: Entry, runs: HookRuns, live: Live) -> Health:
     """Judge a hook by its entry, since its object may be gone or be an earlier run."""
     if not runs.phases:
         return HEALTHY
-    found, namespace = live.objects.get(key), key.namespace
-    cause = find_cause(found, live.pods.get(namespace, ()), live.events.get(namespace, ())) if found else None
+    found, namespace = live.objects.get(entry.id), entry.id.namespace
+    seen: Any = [found, list(live.pods.get(namespace, ())), list(live.events.get(namespace, ()))]
+    workload, pods, events = without_words(seen) if entry.planned.has_secrets else seen
+    cause = find_cause(workload, pods, events) if found else None
     state = f"failed: {runs.failure}" if runs.failure else "has not finished"
     reason = f"this {runs.phases[0]} hook {state}"
     if cause:
@@ -210,5 +220,5 @@ def _size(entry: Entry, live: Live, autoscaler: Autoscaler | None, is_healthy: b
         obsolete=entry.obsolete,
         held=entry.is_held_for_data
         or (entry.obsolete and bool(entry.planned.prune is False or keep_annotation(found))),
-        traits=tuple(sorted(traits(entry.id, found))),
+        traits=tuple(sorted(traits(entry.id, {} if entry.planned.has_secret_images else found))),
     )

@@ -8,9 +8,10 @@ before its object is deleted.
 from dataclasses import replace
 
 from actuator.health import assess
+from actuator.health.discreet import discreet_reason
 from actuator.model import well_known
 from actuator.model.entry import Entry
-from actuator.model.health import HealthStatus
+from actuator.model.health import Health, HealthStatus
 from actuator.model.hooks import hook_of
 from actuator.model.losses import Dependents, loss
 from actuator.model.objects import (
@@ -79,6 +80,8 @@ def _step_for_run(manifest: Manifest, entry: Entry, live: Body, inputs: Inputs) 
         return hook_step(manifest, entry.with_hook(phases=entry.hook_phases[1:], failure=""), inputs)
     if status is not HealthStatus.FAILED:
         return waiting(entry.id, entry, Blocker(Reason.HOOK, f"{_subject(entry)} has not finished"))
+    if entry.planned.has_secrets:
+        why = discreet_reason(entry.id.group_kind, live, Health(status))
     entry = entry.with_hook(failure=why)
     if manifest.hook.delete_on_failure:
         return Step(Action.DELETE, entry.id, Reason.HOOK, entry, "it failed, and its delete policy says so")

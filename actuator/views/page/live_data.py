@@ -11,9 +11,9 @@ from actuator.model.events import ClusterEvent, ClusterState, ClusterStatus, Con
 from actuator.model.group import Group
 from actuator.model.objects import Body, Manifest, ObjectId
 from actuator.model.plan import Plan
+from actuator.model.secrecy import planned_images
 from actuator.model.step import Reason
 from actuator.model.words import hide_passwords
-from actuator.model.workloads import images
 from actuator.snapshot import Snapshot
 from actuator.views.page.plan_data import cluster_json, commit_json, frozen_tenants_json, names_of
 
@@ -132,7 +132,7 @@ class _PlanLookup:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._members = cache(lambda group: {member.id: member for member in group.members})
-        self._images = cache(lambda manifest: images(manifest.body))
+        self._images = cache(planned_images)
 
     def clusters(self, key: ObjectId) -> list[str]:
         return sorted({name for group in self._plan.groups_of(key) for name in group.clusters_of(key)})
@@ -162,7 +162,7 @@ def _event(event: ClusterEvent) -> Body:
 
 def workload_images(plan: Plan, cluster: str) -> Images:
     """Return the images of each object that has any, as a plan puts them on a cluster."""
-    return {copy.id: found for copy in plan.render(cluster) if (found := images(copy.manifest.body))}
+    return {copy.id: found for copy in plan.render(cluster) if (found := planned_images(copy.manifest))}
 
 
 def workloads_json(cluster: str, status: ClusterStatus | None, desired: Images, applied: Images | None) -> Body:
