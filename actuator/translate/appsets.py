@@ -62,7 +62,11 @@ def generate(appset: Found, destinations: Sequence[Destination], notes: list[Dia
             continue
         if "clusters" in generator:
             problem = "of the clusters that it selects, only Argo CD's own and those with a Secret here are known"
-            notes.append(appset.note(at, problem, "add the others' Secrets with --from, or extend the placements"))
+            remedy = (
+                "extend the placements, or save the others' Secrets outside the repo, "
+                "and name both that file and the Applications' with --from"
+            )
+            notes.append(appset.note(at, problem, remedy))
     return made
 
 

@@ -25,7 +25,13 @@ from actuator.translate.apps import (
 )
 from actuator.translate.appsets import IN_CLUSTER, SECRET_TYPE, Destination, destination_in, generate
 from actuator.translate.argocd_helm import HELM_FIELDS, ArgoChart
-from actuator.translate.argocd_options import KUSTOMIZE_FIELDS, directory_files, ignore_rules, kustomize_options
+from actuator.translate.argocd_options import (
+    COMMIT_OUTPUT,
+    KUSTOMIZE_FIELDS,
+    directory_files,
+    ignore_rules,
+    kustomize_options,
+)
 from actuator.translate.folders import AppFolder, Target, all_objects, kustomization_in, needed_for
 
 _GROUP = "argoproj.io"
@@ -191,9 +197,7 @@ class _Translator:
         """Return the App of one source, if it needs one, and the objects that it is known to deploy."""
         source = dig_map(found.body, *at)
         if "plugin" in source:
-            raise LeftOut(
-                (*at, "plugin"), "a plugin would run a program", "commit its output, and add that as a source"
-            )
+            raise LeftOut((*at, "plugin"), "a plugin would run a program", COMMIT_OUTPUT)
         self.result.note_unknown(found, at, _SOURCE_FIELDS)
         self.result.note_unknown(found, (*at, "helm"), HELM_FIELDS)
         self.result.note_unknown(found, (*at, "kustomize"), KUSTOMIZE_FIELDS)
@@ -236,14 +240,14 @@ class _Translator:
 
     def _path(self, found: Found, at: FieldPath) -> str:
         if not self._is_here(dig_map(found.body, *at)):
-            remedy = "copy its manifests into this repo and add a source, or if that is this repo, pass --url"
+            remedy = "copy its manifests here, with a source and a placement, or if that is this repo, pass --url"
             raise LeftOut((*at, "repoURL"), f"it deploys from {repo_key(found.text(*at, 'repoURL'))}", remedy)
         path = joined(found.text(*at, "path"))
         files = self.workspace.files(path)
         if not files:
             raise LeftOut((*at, "path"), f"the repo has no folder {path}", "correct the path, or commit the folder")
         if {joined(path, ".argocd-source.yaml"), joined(path, f".argocd-source-{found.name}.yaml")} & set(files):
-            remedy = "move its parameters into the Application, and import again"
+            remedy = "move its parameters into the Application, delete the file, and import again"
             raise LeftOut((*at, "path"), f"an .argocd-source file in {path} overrides its parameters", remedy)
         return path
 

@@ -12,6 +12,7 @@ from actuator.model.ignore import parse_pattern
 from actuator.model.objects import SUFFIXES, Body, dig_maps
 from actuator.translate.apps import Found, LeftOut, Workspace, as_text, joined, relative, text_map, texts
 
+COMMIT_OUTPUT = "commit its output, with any Secret encrypted by SOPS, and add that as a source with a placement"
 KUSTOMIZE_FIELDS = {
     *("namespace", "namePrefix", "nameSuffix", "images", "replicas", "patches", "components", "commonLabels"),
     *("commonAnnotations", "labelWithoutSelector", "labelIncludeTemplates", "forceCommonLabels"),
@@ -78,7 +79,7 @@ def directory_files(given: Body, folder: str, workspace: Workspace, at: FieldPat
         if (include and not _matches(name, include)) or (exclude and _matches(name, exclude)):
             continue
         if name.endswith(".jsonnet"):
-            raise LeftOut(at, f"{path} is Jsonnet, which is never run", "commit its output, and add that as a source")
+            raise LeftOut(at, f"{path} is Jsonnet, which is never run", COMMIT_OUTPUT)
         if name.endswith(SUFFIXES) and "+argocd:skip-file-rendering" not in workspace.text(path):
             found.append(path)
     return found

@@ -58,6 +58,7 @@ _IGNORED = {
     *("codeship-services.yml", "codeship-steps.yml", ".goreleaser.yml", ".sops.yaml", ".flux.yaml"),
 }
 _INSTALLS_FLUX = {"flux2", "flux2-sync", "flux-operator", "flux-instance"}  # charts
+_SECRET_VARS = "have the pods read secret values from a Secret"  # vars are plain text in git
 _PART_OF = "app.kubernetes.io/part-of"
 _SUBSTITUTE_FROM = ("spec", "postBuild", "substituteFrom")
 
@@ -148,7 +149,7 @@ class _Cluster:
     def _translate(self, node: _Node, is_last_try: bool) -> None:
         found = node.found
         if found.spec.get("kubeConfig"):
-            remedy = "import its folder for that cluster, with --from CLUSTER=FOLDER"
+            remedy = "add a source with its path and options, and place that on the other cluster"
             raise LeftOut(("spec", "kubeConfig"), "it deploys to another cluster", remedy)
         path = folder_of(found, self.known, self.workspace)
         folder = self._folder(path, self._options(found, path))
@@ -221,10 +222,10 @@ class _Cluster:
             if holder is None:
                 problem = f"{kind} {name} is not in the repo, and may hold {listing(sorted(wanted))}"
                 if not (reference.get("optional") and is_last_try):
-                    raise Missing(at, problem, "put the values under postBuild.substitute, and import again")
-                self.result.notes.append(
-                    found.note(at, problem, "if the cluster has it, add them to the source's vars")
-                )
+                    remedy = f"{_SECRET_VARS}, put the others under postBuild.substitute, and import again"
+                    raise Missing(at, problem, remedy)
+                remedy = f"if the cluster has it, {_SECRET_VARS}, and add the others to the source's vars"
+                self.result.notes.append(found.note(at, problem, remedy))
                 continue
             values = text_map(holder.body, "data") | text_map(holder.body, "stringData")
             if not (given := sorted(wanted & values.keys())):
@@ -278,7 +279,10 @@ class _Cluster:
         self.result.note_unknown(found, ("spec",), _CARRIED | _NOT_NEEDED)
         remarks = {
             "decryption": ("its keys stay in the cluster", "give them to the reconciler, such as in SOPS_AGE_KEY_FILE"),
-            "suspend": ("it is suspended, but its source is not", "remove its placement if it must not be synced"),
+            "suspend": (
+                "it is suspended, but its source is not",
+                "remove its source and placement if it must not be synced",
+            ),
             "serviceAccountName": (
                 "its objects are applied with the reconciler's rights",
                 "make its source a tenant's, with a serviceAccount",

@@ -15,7 +15,7 @@ Key = tuple[str, str, str]
 """An object's kind, namespace and name."""
 
 _SOURCE_REF = ("spec", "sourceRef")
-_COPY_IT = "copy its manifests into this repo and add a source"
+_COPY_IT = "copy its manifests into this repo and add a source and a placement"
 
 
 class Missing(LeftOut):
@@ -99,7 +99,9 @@ def _behind_artifact(artifact: Key, path: str, known: Mapping[Key, Found]) -> tu
                     found = str(source.get("kind")), str(source.get("namespace", namespace)), str(source.get("name"))
                     return found, joined(folder, path)
             problem = f"{generator.where} rearranges the files of ExternalArtifact {name}"
-            raise LeftOut(_SOURCE_REF, problem, "write a kustomization that gathers them, and add it as a source")
+            raise LeftOut(
+                _SOURCE_REF, problem, "write a kustomization that gathers them, and add it as a source with a placement"
+            )
     raise Missing(_SOURCE_REF, f"no ArtifactGenerator in the repo makes ExternalArtifact {name}", _COPY_IT)
 
 
