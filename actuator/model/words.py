@@ -16,8 +16,10 @@ def hide_passwords(text: str) -> str:
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     """Return a remedy for a word that is none of the choices."""
     known = sorted(choices)
-    if close := get_close_matches(word, known, n=1):
-        return f"did you mean {close[0]}?"
+    for close in get_close_matches(word, known, n=len(known) or 1):
+        # A shared prefix, such as actuator.dev/ or a namespace, makes any two names look alike.
+        if get_close_matches(word.rpartition("/")[2], [close.rpartition("/")[2]]):
+            return f"did you mean {close}?"
     return otherwise or (f"use one of {listing(known)}" if known else "there is none to choose from")
 
 

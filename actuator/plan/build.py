@@ -65,9 +65,8 @@ def make_plan(repo: Repo, renderer: ChartRenderer | None = None) -> Plan:
     placed = {manifest for group in groups for manifest in (*group.members, *group.namespaces)}
     unplaced = tuple(manifest for manifest in repo.manifests if manifest not in placed and manifest not in used)
     for manifest in unplaced:
-        diagnostics.warn(
-            manifest.where, (), f"nothing places {manifest.id}", "select it with a placement, or remove it"
-        )
+        remedy = "select it with a placement, or remove it, which deletes it wherever it still runs"
+        diagnostics.warn(manifest.where, (), f"nothing places {manifest.id}", remedy)
     warnings = tuple(sorted(set(diagnostics.warnings)))
     release_files = frozenset({*chart_files, *(manifest.where.file for manifest in used)})
     only_read = tuple(sorted((item for item in used - placed if item.id.kind in _VALUES_KINDS), key=repo_order))

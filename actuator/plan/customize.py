@@ -79,7 +79,9 @@ class Customizers:
                 remedy = """a string needs inner quotes, like '"text"'"""
                 raise InvalidRepo(where.diagnostic((*field, "value"), "it is not JSON", remedy)) from None
             if not texts["path"].startswith("$"):
-                raise InvalidRepo(where.diagnostic((*field, "path"), "it is not a JSONPath", "start it with $"))
+                raise InvalidRepo(
+                    where.diagnostic((*field, "path"), "it is not a JSONPath", "write it like $.spec.paused")
+                )
             manifest = _set_field(manifest, texts["path"], value, where, (*field, "path"), keep_type=False)
             causes.append(PlacementCause(f"{customizer} sets {texts['path']}", where, field, texts["path"]))
         return manifest
@@ -129,13 +131,17 @@ def _parameter(name: str, locations: Sequence[Location], where: Position, path: 
         return values.pop()
     names, name = listing(location.name for location in locations), name[:_LONGEST_KEY]
     if values:
-        raise InvalidRepo(where.diagnostic(path, f"the Locations {names} disagree on %({name})", "select one of them"))
+        remedy = "give it one value on all of them, or on only one"
+        raise InvalidRepo(where.diagnostic(path, f"the Locations {names} disagree on %({name})", remedy))
     problem = f"Location {names} has no value for %({name})" if names else f"no Location gives %({name}) a value"
     remedy = suggest(name, {key for known in parameters for key in known}, "add it as a label or annotation")
     raise InvalidRepo(where.diagnostic(path, problem, remedy))
 
 
-_REPLICAS_ERROR = "replicas and parallelism cannot be overridden", "share them out with percentageSplit"
+_REPLICAS_ERROR = (
+    "replicas and parallelism cannot be overridden",
+    "write the total in the manifest, and share it out with spreadMode: Divide and percentageSplit",
+)
 _FORBIDDEN = {"spec.replicas": _REPLICAS_ERROR, "spec.parallelism": _REPLICAS_ERROR} | dict.fromkeys(
     map(dotted, _IDENTITY), _IDENTITY_ERROR
 )
@@ -216,7 +222,10 @@ def _set_field(
     if any(dig(body, *part) != dig(manifest.body, *part) for part in _IDENTITY):
         raise InvalidRepo(where.diagnostic(field, *_IDENTITY_ERROR))
     if not _has_text_metadata(body):
-        raise InvalidRepo(where.diagnostic(field, "labels and annotations must be text", "quote the value"))
+        remedy = (
+            "quote the value" if keep_type else """give the value inner quotes, like '"5"'"""
+        )  # a Customizer's is JSON
+        raise InvalidRepo(where.diagnostic(field, "labels and annotations must be text", remedy))
     return replace(manifest, body=body)
 
 

@@ -13,6 +13,8 @@ from actuator.plan.clusters import ClusterIndex
 from actuator.plan.division.spread import ClusterSpread
 from actuator.plan.selection import Selection
 
+_REMOVE = "remove this Decision"  # its file may hold others
+
 
 def match_decisions(
     decisions: list[Decision], selections: list[Selection], clusters: ClusterIndex, diagnostics: Diagnostics
@@ -38,7 +40,7 @@ def match_decisions(
             stale.append(decision)
             missing = f"group {name}" if name else "single group"
             problem = f"{policy.kind} {policy.name} has no {missing} to place"
-            remedy = f"name one of {listing(sorted(known))}, or delete the file" if any(known) else "delete the file"
+            remedy = f"name one of {listing(sorted(known))}, or {_REMOVE}" if any(known) else _REMOVE
             diagnostics.warn(decision.where, ("spec", "group"), problem, remedy)
         elif (first := matched.setdefault(GroupId(policy.kind, policy.name, name), decision)) is not decision:
             diagnostics.error(decision.where, ("spec",), f"{first.where} decides the same group", "delete one of them")
@@ -115,16 +117,18 @@ def _leave_no_choice(group: Group, clusters: ClusterIndex) -> bool:
 def _check_copies(group: Group, targeting: Targeting, clusters: ClusterIndex, diagnostics: Diagnostics) -> None:
     """Warn where a group does not have the copies that its policy asks for."""
     where, path = (group.decision.where, group.decision.targets_path) if group.decision else (group.where, ())
+    # No brain changes a pinned Decision.
+    decide = "correct this pinned Decision" if group.decision and group.decision.spec.pinned else "run actuator decide"
     if group.decision and group.decision.spec.weights and len(group.clusters) > 1:
         problem = f"these weights divide {group.id}, and its policy picks full copies"
-        diagnostics.warn(where, path, problem, "run actuator decide, or remove the weights")
+        diagnostics.warn(where, path, problem, f"{decide}, or remove the weights")
     if len(group.clusters) != targeting.copies:
         problem = f"{group.id} is on {counted(len(group.clusters), 'cluster')}, and its policy picks {targeting.copies}"
-        diagnostics.warn(where, path, problem, "run actuator decide, or give it more candidates")
+        diagnostics.warn(where, path, problem, f"{decide}, or give it more candidates")
     domains = Counter(targeting.domain(clusters.by_name[name]) for name in group.clusters)
     for domain in (domain for domain, count in domains.items() if count > 1):
         problem = f"{group.id} has {domains[domain]} copies with {targeting.spread_by}={domain}"
-        diagnostics.warn(where, path, problem, "run actuator decide, or label the clusters")
+        diagnostics.warn(where, path, problem, f"{decide}, or label the clusters")
 
 
 def _with_decided_split(
@@ -138,7 +142,7 @@ def _with_decided_split(
             group = replace(group, clusters=(), pending=pending, decision=decision)
             return replace(selection, group=group, spread=_by_weights(decision.where, {}))
         problem = f"the policy no longer spreads to {wrong}, so its own split applies"
-        diagnostics.warn(decision.where, decision.targets_path, problem, "run actuator decide, or delete the file")
+        diagnostics.warn(decision.where, decision.targets_path, problem, f"run actuator decide, or {_REMOVE}")
     elif decision:
         weights = {name: decision.spec.weights.get(name, 0) for name in group.clusters}
         by_name = {name: [name] for name in weights}

@@ -127,7 +127,9 @@ def check_annotations(manifest: Manifest, diagnostics: Diagnostics) -> None:
         if event not in hooks.KNOWN_EVENTS:
             key = hooks.ARGO_HOOK if hooks.ARGO_HOOK in annotations else hooks.HELM_HOOK
             problem = f"{manifest.id} is never run for {event}, which does not happen here"
-            remedy = suggest(event, hooks.KNOWN_EVENTS, "remove that event; a git revert runs the upgrade hooks")
+            remedy = "remove that event, or the whole object if it has no other, since it would then be applied"
+            if event not in hooks.NEVER_HAPPEN:  # SyncFail is no slip for Sync
+                remedy = suggest(event, hooks.KNOWN_EVENTS, remedy)
             tell = diagnostics.warn if event in hooks.NEVER_HAPPEN else report
             tell(manifest.where, ("metadata", "annotations", key), problem, remedy)
     for key in annotations.keys() & {hooks.SYNC_WAVE, hooks.HELM_WEIGHT}:
@@ -159,7 +161,7 @@ def _order(contents: _Contents, of_sources: list[_Dependency], cluster: str, dia
     for app, on, where in sorted([*of_sources, *contents.dependencies]):
         if app in parts and on not in parts:
             problem = f"{app} does not wait for {on} on {cluster}, since that is not rendered and placed there"
-            diagnostics.warn(where, (), problem, "place it there too, or remove the dependency")
+            diagnostics.warn(where, (), problem, "render and place it there too, or remove the dependency")
         elif app in parts:
             for part in sorted(parts[app]):
                 graph[part].update(dict.fromkeys(sorted(parts[on]), where))

@@ -205,7 +205,7 @@ def test_adoption_restarts_no_pod(live_repo, proxy, clusters, ns, tool, manager,
 
 def test_a_refused_replacement_removes_nothing(live_repo, clusters, ns):
     live_repo.commit(app=deployment(ns), edge=edge(ns, 1)).sync()
-    assert "did you mean apps Deployment?" in live_repo.commit(app=deployment(ns) | {"apiVersion": "app/v1"}).errors()
+    assert "write its API group, apps," in live_repo.commit(app=deployment(ns) | {"apiVersion": "app/v1"}).errors()
     out = live_repo.commit(app=deployment(ns) | {"apiVersion": "apps.k8s.io/v1"}).sync(status=1).out
     assert "it stays until" in out
     assert clusters[1].names("deployments", ns) == ["web"]

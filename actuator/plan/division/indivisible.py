@@ -23,6 +23,7 @@ _SCALED_JOB = ("keda.sh", "ScaledJob")
 _COMPLETIONS = ("spec", "completions")
 _PARTITION = ("spec", "updateStrategy", "rollingUpdate", "partition")
 _FIRST_ORDINAL = ("spec", "ordinals", "start")
+_MOST_NAMES = 100
 _OVERRIDE = "set it for each cluster with a SchedulePolicy's overrides"
 
 
@@ -103,7 +104,9 @@ def _starter_of_jobs(starter: Placed) -> Iterator[Diagnostic]:
     if len(copied_to := starter.copied_to(path, filter(forms.__contains__, clusters))) < 2:
         return
     problem = f"its group is divided, but {listing(copied_to)} would each start all its Jobs"
-    on_each = f'{well_known.NOVA_SPREAD}: "{",".join(copied_to[:6])}::Duplicate" to run it on each'
+    # A list that was cut short would be pasted, and take it off the other clusters.
+    names = ",".join(copied_to) if len(copied_to) <= _MOST_NAMES else f"<all {len(copied_to)} names, with commas>"
+    on_each = f'{well_known.NOVA_SPREAD}: "{names}::Duplicate" to run it on each'
     remedy = f"{_on_one_cluster(starter)}, or {on_each}"
     if is_rendered(manifest):
         remedy = (

@@ -22,11 +22,11 @@ _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _REFUSED: dict[FieldPath, tuple[str, str]] = {
     ("kubeConfig",): (
         "placements choose the cluster",
-        "place it on the cluster that this names before you remove it, or set helm: send on this source",
+        "place the release on the cluster that this names and then remove this field, or set helm: send on this source",
     ),
     ("suspend",): (
         "a release cannot be suspended",
-        f"annotate its live objects {well_known.PAUSED} first, and then remove it",
+        f"annotate its live objects {well_known.PAUSED} first, and then remove this field",
     ),
 }
 # Guards that have no effect here. `plan/releases.py` judges serviceAccountName, which a tenant can honour.
@@ -37,11 +37,11 @@ _GUARDS: dict[FieldPath, tuple[str, str]] = {
     ),
     ("driftDetection", "ignore"): (
         "these fields would be set back to what git has",
-        "move them under ignore in actuator.yaml, with paths like spec.replicas",
+        "move them under ignore in actuator.yaml, like {kind: Deployment, name: web, paths: [spec.replicas]}",
     ),
     ("upgrade", "preserveValues"): (
         "values come from this commit alone, so those of earlier upgrades would be lost",
-        "write out all that helm get values shows, and then remove this",
+        "write out all that helm get values shows, secret values in a Secret under valuesFrom, and then remove this",
     ),
 }
 

@@ -49,7 +49,8 @@ class ChartFinder:
         repository = self._repository(source).spec
         if "semverFilter" in repository.ref:
             field = ("spec", "ref", "semverFilter")
-            raise InvalidRepo(source.where.diagnostic(field, "tags cannot be filtered", "name the tag"))
+            remedy = "name the tag instead of both semver and semverFilter"
+            raise InvalidRepo(source.where.diagnostic(field, "tags cannot be filtered", remedy))
         version = next((repository.ref[key] for key in _OCI_REFS if repository.ref.get(key)), "latest")
         url = repository.url.rstrip("/")
         return ChartChoice(ref=ChartRef("oci", url, url.rpartition("/")[2], version, repository.insecure))

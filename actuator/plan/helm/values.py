@@ -105,7 +105,7 @@ def _target_value(text: str, reference: ValuesReference) -> Any:
         return text
     remedy = "set literal: true"
     if text[:1] in ("'", '"') and text.endswith(text[0]):
-        return helm_set.parse_value(text.strip("'\""), str, remedy)
+        return helm_set.parse_value(text.strip("'\""), str, f"{remedy}, and take the quotes off the value")
     return helm_set.parse_value(text, _typed_secret if reference.kind == "Secret" else helm_set.typed, remedy)
 
 

@@ -15,6 +15,7 @@ from actuator.model.kinds import Decision
 from actuator.model.objects import Manifest
 from actuator.model.repo import Repo
 from actuator.model.tenants import PLATFORM, describe
+from actuator.model.well_known import PRIORITY
 from actuator.model.words import listing
 from actuator.model.workloads import is_workload
 from actuator.plan.clusters import ClusterIndex
@@ -83,7 +84,8 @@ def _on_own_clusters(selection: Selection, tenant: str, clusters: ClusterIndex, 
         if allowed.isdisjoint(clusters.draining):  # or else a drain would freeze the tenant
             member = next(member for member in group.members if member.tenant)
             problem = f"{group.id.policy} sends {member.id} to {listing(selected)}, which tenant {tenant} may not use"
-            diagnostics.error(member.where, (), problem, "change its labels, or place it with a policy of its own")
+            remedy = f"change its labels, or place it with a SchedulePolicy of its own, of a higher {PRIORITY}"
+            diagnostics.error(member.where, (), problem, remedy)
     return replace(selection, group=group, spread=selection.spread and selection.spread.among(allowed))
 
 

@@ -70,7 +70,8 @@ class Chart:
         budget = _Budget()
         files = _with_subcharts_unpacked(_unpack(self.archive, budget) if self.archive else self.files, budget, 0)
         if CHART_FILE not in files:
-            raise InvalidValue(f"its archive has no {CHART_FILE}", "run actuator vendor again")
+            remedy = f"remove its entry from {LOCK_FILE}, and run actuator vendor"
+            raise InvalidValue(f"its archive has no {CHART_FILE}", remedy)
         if not files.keys().isdisjoint(_folders_of(files)):
             raise InvalidValue("it has a file and a folder of the same name", "use another version of the chart")
         if values_files := list(self._values_files_in(files)) if self.archive else self.values_files:
@@ -78,7 +79,10 @@ class Chart:
             parse = ValuesParser()
             for name, content in values_files:
                 if CIPHERTEXT_START.encode() in content:
-                    remedy = "generate a Secret from it with a secretGenerator, and name that under valuesFrom"
+                    remedy = (
+                        "list it as values.yaml=FILE in a secretGenerator that has disableNameSuffixHash, "
+                        "and name that Secret under valuesFrom instead"
+                    )
                     raise InvalidValue(f"its values file {name} is encrypted with SOPS", remedy)
                 merged = merge_values(merged, parse(content, name))
             files["values.yaml"] = dump(merged).encode()

@@ -149,7 +149,8 @@ class Kustomization(Build):
             remedy = "list its encrypted Secrets under resources, and remove this generator"
             raise InvalidRepo(where.diagnostic(("kind",), "ksops would run a program, and is not needed", remedy))
         if not isinstance(value, dict) or value.get("apiVersion") != "builtin" or "items" in value:
-            raise InvalidRepo(where.diagnostic((), "a plugin would run a program", "commit its output instead"))
+            remedy = "commit its output instead, with any Secret in it encrypted by SOPS"
+            raise InvalidRepo(where.diagnostic((), "a plugin would run a program", remedy))
         if "helm" in str(value.get("kind")).lower():
             raise InvalidRepo(where.diagnostic(("kind",), *_HELM))
         self._named_files(folder, plugin)
@@ -255,7 +256,7 @@ class Kustomization(Build):
         # A configMapGenerator would hide it inside a value, and a patch would mix two files' keys.
         if path in self._other_inputs:
             problem = "it is encrypted with SOPS, which a patch or a configMapGenerator's input cannot be"
-            remedy = f"list it under a secretGenerator instead, or {MOVE_TO_SECRET} under resources"
+            remedy = f"list it under a secretGenerator instead, or {MOVE_TO_SECRET}"
             raise InvalidRepo(first_ciphertext(content, file).diagnostic((), problem, remedy))
         if path in self._secret_files or path in self._secret_envs:
             problem = "it is encrypted with SOPS, and is both a resource and a secretGenerator's input"

@@ -30,7 +30,7 @@ class EncryptedInputs:
         text = ciphertext = f"{sops.CIPHERTEXT_START}file:{digest([encrypted.format, encrypted.text])}]"
         if is_under_envs and encrypted.format != "dotenv":
             problem = f"it is listed under envs, and SOPS has encrypted it as {encrypted.format}"
-            remedy = "list it under files, or encrypt it afresh with --input-type dotenv --output-type dotenv"
+            remedy = "write it as NAME=VALUE lines, and encrypt those with --input-type dotenv --output-type dotenv"
             raise InvalidRepo(first_ciphertext(content, file).diagnostic((), problem, remedy))
         if is_under_envs:
             text = f"#{ciphertext}\n"

@@ -106,7 +106,8 @@ def _dotenv(text: str, file: str) -> Document:
             continue
         if not equals or name == sops.BLOCK:
             problem = "a variable cannot be named sops" if equals else "this line is not NAME=VALUE"
-            raise InvalidRepo(Position(file, number).diagnostic((), problem, "correct it, with sops edit"))
+            remedy = "remove the line, and add what it should say with sops edit"  # which cannot open the file as it is
+            raise InvalidRepo(Position(file, number).diagnostic((), problem, remedy))
         if name.startswith(_DOTENV_PREFIX):
             flat[name.removeprefix(_DOTENV_PREFIX)] = value
         else:

@@ -38,10 +38,12 @@ from actuator.source.yaml.envsubst import Substitution
 from actuator.source.yaml.lists import is_list, list_items
 from actuator.source.yaml.parse import Document
 from actuator.source.yaml.substitute import substituted
-from actuator.source.yaml.validate import not_text, validate
+from actuator.source.yaml.validate import QUOTE_IT, not_text, validate
 
 OR_LEAVE_OUT = "or if it is no manifest, move it into a dot-folder or list sources without it in actuator.yaml"
 
+# Flux's way writes an object out afresh before it fills in variables, which drops the quotes around a ${NAME}.
+_QUOTE_VARIABLE = f"""{QUOTE_IT}, or if a variable gives it, put quotes inside that variable's value, like '"80"'"""
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*")
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
 _NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x1f\x7f]{1,253}")  # the loosest rule of any kind: a path segment
@@ -139,7 +141,10 @@ def _substituted(documents: Iterable[Document], source: Source, diagnostics: Dia
         substitution = Substitution(source.vars)
         yield substituted(document, substitution)
         for name in sorted(substitution.unset):
-            remedy = f'give it one under the vars of {source.app}, which may be "", or write $${{{name}}} to keep it'
+            remedy = (
+                f'unless it is secret, give it one under the vars of {source.app}, which may be "", '
+                f"or write $${{{name}}} to keep it"
+            )
             diagnostics.refuse(document.where, (), f"${{{name}}} has no value, and would become empty", remedy)
 
 
@@ -164,7 +169,9 @@ def _add(contents: Contents, value: Any, where: Position, source: Source) -> Non
     elif misuses := list(sops_errors(value, where)):
         diagnostics.errors += misuses
     elif errors := list(_envelope_errors(value := _named_hook(value))):
-        diagnostics.errors += [where.diagnostic(*error) for error in errors]
+        for path, problem, remedy in errors:
+            is_quote_lost = source.substitute == "flux" and remedy == QUOTE_IT
+            diagnostics.error(where, path, problem, _QUOTE_VARIABLE if is_quote_lost else remedy)
     else:
         try:
             _add_object(contents, value, where, source)
@@ -253,8 +260,7 @@ def _add_object(contents: Contents, value: Body, where: Position, source: Source
     elif api_group in API_GROUPS or api_group.endswith(_HUB_GROUPS) or _made_by_cluster(body):
         contents.diagnostics.warn(where, ("kind",), f"this {name} is never sent to a cluster", "remove it")
     elif "." not in api_group and catalog.is_custom((api_group, name)):  # a CRD's group always has a dot
-        known = [f"{group or 'core'} {kind}" for group, kind in catalog.IS_NAMESPACED]
-        remedy = suggest(f"{api_group or 'core'} {name}", known, f"check apiVersion and kind, {OR_LEAVE_OUT}")
+        remedy = _built_in_meant(api_group, name)
         contents.diagnostics.error(where, ("apiVersion",), f"Kubernetes has no {name} in {body['apiVersion']}", remedy)
     else:
         if source.labels:
@@ -270,6 +276,15 @@ def _add_object(contents: Contents, value: Body, where: Position, source: Source
         if is_namespaced and not source.namespace and value["metadata"].get("namespace", "default") is None:
             problem, remedy = "it is empty, which would mean default", "name one, or remove the key"
             contents.diagnostics.refuse(where, ("metadata", "namespace"), problem, remedy)
+
+
+def _built_in_meant(api_group: str, name: str) -> str:
+    """Return the remedy for a kind that Kubernetes does not have in this API group."""
+    for group, kind in catalog.IS_NAMESPACED:
+        if kind == name:
+            return f"write its API group, {group}, in apiVersion" if group else "write apiVersion: v1"
+    kinds = [kind for group, kind in catalog.IS_NAMESPACED if group == api_group]
+    return suggest(name, kinds, f"check apiVersion and kind, {OR_LEAVE_OUT}")
 
 
 def _made_by_cluster(body: Body) -> bool:
@@ -303,7 +318,10 @@ def _check_labels_and_annotations(
     for key, value in dig_map(body, "metadata", "annotations").items():
         path = ("metadata", "annotations", key)
         if key.startswith("actuator.dev/") and key not in allowed:
-            diagnostics.error(where, path, f"unknown annotation for a {body['kind']}", suggest(key, allowed))
+            remedy = suggest(key, allowed)
+            if well_known.PRUNE in remedy:  # the "true" of a no-prune would mean the opposite there
+                remedy += ' (prune: "false" keeps an object, and "true" lets even its data be deleted)'
+            diagnostics.error(where, path, f"unknown annotation for a {body['kind']}", remedy)
         elif (values := allowed.get(key)) and value not in values:
             diagnostics.error(where, path, f"{value!r} is not allowed", f"use {' or '.join(map(repr, values))}")
         elif key == well_known.IGNORE:

@@ -276,5 +276,8 @@ def _holds_objects(tree: Tree, path: str) -> bool:
 
 
 def _warning(file: str, path: str, outer: str) -> Diagnostic:
-    remedy = f"include it there, name {path} under sources in actuator.yaml, or move it into a dot-folder"
+    remedy = (
+        f'include it there, add {path} to sources in actuator.yaml (beside "." if there are none yet), '
+        "or move it into a dot-folder"
+    )
     return Position(file).diagnostic((), f"it is never read, because {outer} does not include it", remedy)

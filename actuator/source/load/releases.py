@@ -14,7 +14,7 @@ from typing import Any
 
 from actuator.model import catalog
 from actuator.model.at_apply import Found, Lookup
-from actuator.model.errors import Diagnostics, FieldPath, InvalidRepo, InvalidValue, Position
+from actuator.model.errors import Diagnostic, Diagnostics, FieldPath, InvalidRepo, InvalidValue, Position
 from actuator.model.helm import (
     HELM_RELEASE,
     ChartChoice,
@@ -266,18 +266,26 @@ def _checked(documents: list[Any], request: RenderRequest, diagnostics: Diagnost
         contents = sort_documents([Document(_with_empty_texts(value), where)], source)
         found = contents.diagnostics
         if contents.placement_objects:
-            found.error(where, (), "a chart cannot decide placement", "commit it as a file")
-        if any(item.group_kind == HELM_RELEASE for item in contents.manifests):
-            found.warn(
-                where, (), "it is sent as it is, and not rendered", "commit it as a file, unless Flux runs there"
+            found.error(
+                where, (), "a chart cannot decide placement", "turn it off in the chart, and commit it as a file"
             )
+        if any(item.group_kind == HELM_RELEASE for item in contents.manifests):
+            remedy = "unless Flux runs there, turn it off in the chart, and commit it as a file"
+            found.warn(where, (), "it is sent as it is, and not rendered", remedy)
         subject = f"its chart's {dig(value, 'kind') or 'document'} {dig(value, 'metadata', 'name') or 'without a name'}"
-        diagnostics.errors += [replace(item, problem=f"in {subject}, {item.problem}") for item in found.errors]
+        diagnostics.errors += [_in_chart(item, subject) for item in found.errors]
         # Refusals are for slips in files. A ${NAME} or an annotation in a chart's output is the chart's own.
         warnings = (item for item in found.warnings if not item.refuses)
-        diagnostics.warnings += [replace(item, problem=f"in {subject}, {item.problem}") for item in warnings]
+        diagnostics.warnings += [_in_chart(item, subject) for item in warnings]
         manifests += contents.manifests
     return manifests
+
+
+def _in_chart(item: Diagnostic, subject: str) -> Diagnostic:
+    """Return a diagnostic that was worded for a file as one about a chart's document."""
+    # The file that it points at is the release's, so to leave that out of sources would drop the whole release.
+    remedy = "correct the values or the chart" if " sources" in item.remedy else item.remedy
+    return replace(item, problem=f"in {subject}, {item.problem}", remedy=remedy)
 
 
 def _with_empty_texts(value: Any) -> Any:

@@ -32,7 +32,7 @@ def unfilled_variables(body: Body, where: Position) -> Iterator[Diagnostic]:
             if name in seen or not (name.isupper() or _ADDRESSES.intersection(path[-2:])):
                 continue
             seen.add(name)
-            remedy = "give it a value under vars in actuator.yaml"
+            remedy = "give it a value under vars in actuator.yaml unless that is secret"
             if match["default"]:
                 remedy = f"a default is not understood here, so write ${{{name}}} and {remedy}"
             remedy += f", or annotate the object {SUBSTITUTE}: disabled if that text is meant"

@@ -115,7 +115,9 @@ def _parse_yaml(text: str, file: str, last_key_wins: bool, aliases: AliasBudget)
             )
         # Helm's files have no variables, and may come from a Secret, of which no error may quote a word.
         if not last_key_wins and (variable := _VARIABLE.search(written)):
-            remedy = f"give {variable[1]} a value under vars in actuator.yaml"
+            remedy = (
+                f"quote the text that holds {variable[0]}, and give {variable[1]} a value under vars in actuator.yaml"
+            )
         _refuse(file, line, f"this is not YAML: {error.problem}{context}", remedy)
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1

@@ -16,7 +16,9 @@ _LONGEST_LINK = 1024
 _PATH = re.compile(rb"([\w.@+/-]+)(?:\r?\n)?")
 _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _COMMIT_IT = "commit the file itself"
-_DECRYPT = "commit it decrypted, with only the values of Secrets encrypted by SOPS, or leave it out of sources"
+_DECRYPT = (
+    "encrypt its secret values with SOPS instead, in a Secret or a secretGenerator's file, or leave it out of sources"
+)
 FLATTENED_LINK = (
     "it holds only a path, like a symbolic link that was checked out as text",
     "restore the link, in a clone made with core.symlinks=true, or commit a copy of what it names",
@@ -39,7 +41,7 @@ _FILTERED = (
     _signature(
         rb"version https?://(git-lfs\.github\.com|hawser\.github\.com|git-media\.io)/",
         "it is a Git LFS pointer, and LFS content is never fetched",
-        "take it out of LFS with git lfs pull, git lfs untrack and git add --renormalize, and commit",
+        "take it out of LFS with git lfs pull, git lfs untrack PATTERN and git add --renormalize FILE, and commit",
     ),
     _signature(
         rb"(/|(\.\./)*\.git/)annex/objects/", "it is a git-annex pointer", f"run git annex unannex and {_COMMIT_IT}"

@@ -11,6 +11,7 @@ from actuator.model.words import suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 
+QUOTE_IT = "quote it"
 _EXPECTED = {
     "bool_type": "true or false",
     "dict_type": "a map",
@@ -37,7 +38,7 @@ def not_text(value: Any) -> tuple[str, str]:
         return "it has no value", 'give it one, or write ""'
     if isinstance(value, dict | list):
         return f"it is {_described(value)}", "write text"
-    return f"YAML reads this as {_described(value)}, not as text", "quote it"
+    return f"YAML reads this as {_described(value)}, not as text", QUOTE_IT
 
 
 def _described(value: Any) -> str:

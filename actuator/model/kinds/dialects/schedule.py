@@ -205,7 +205,8 @@ class SchedulePolicy(Policy):
     def _grouping(self, diagnostics: Diagnostics) -> Grouping:
         if self.spec.group_scheduling and not self.spec.group_by.label_key:
             problem = "this older form makes all its objects one group"
-            diagnostics.warn(self.where, ("spec", "groupScheduling"), problem, "use groupBy.labelKey")
+            remedy = "give them all the same label, and name its key in groupBy.labelKey"
+            diagnostics.warn(self.where, ("spec", "groupScheduling"), problem, remedy)
             return Grouping.WHOLE
         return Grouping.BY_NAMESPACE if self.spec.spread_constraints else Grouping.BY_WORKLOAD
 
