@@ -218,7 +218,7 @@ class Snapshots:
         if first is None:
             raise UsageError(
                 "this clone is shallow, so its first commit cannot name the owner; "
-                "run git fetch --unshallow, or set name in actuator.yaml"
+                "run git fetch --unshallow, or if the repo was never synced, set name in actuator.yaml"
             )
         return f"repo-{digest([first, self.checkout.root])[:12]}"
 

@@ -217,7 +217,7 @@ def _tuning(
     if high is None:
         high = _DEFAULT_HIGH
     if low > high and pack_to is None:
-        raise UsageError("--low is above --high; swap them")
+        raise UsageError(f"--low is above --high, which is {high}; lower --low, or raise --high")
     return Tuning(
         purposes=_parse_purposes(only),
         objective=objective,

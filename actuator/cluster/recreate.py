@@ -19,6 +19,8 @@ async def harm_of_recreating(api: Api, discovery: Discovery, step: Step, live: B
     """Return why an object must not be recreated, with what to do instead. Raises ApiError where that is not known."""
     kind = step.id.group_kind
     if kind in catalog.KEPT_BY_DEFAULT:
+        if dig(live, "metadata", "annotations", well_known.PRUNE) == "true":
+            return f'revert that, since with {well_known.PRUNE}: "true", a new name would delete all that is in it'
         return "revert that, or rename the object, which makes a new and empty one"
     if kind == STATEFUL_SET:  # see `keep_claims`
         return None
@@ -28,14 +30,15 @@ async def harm_of_recreating(api: Api, discovery: Discovery, step: Step, live: B
     # The live object cannot get git's annotations, since its update is refused.
     annotations = dig_map(live, "metadata", "annotations") | dig_map(step.body, "metadata", "annotations")
     if lost := loss(step.id, put(live, ("metadata", "annotations"), annotations), dependents.objects):
-        remedy = f"revert the change, or {lost.to_avoid or 'save its data'} and delete it by hand"
+        first = f"{lost.to_avoid} on this cluster, not in git," if lost.to_avoid else "save its data"
+        remedy = f"revert the change, or {first} and delete it by hand"
         return f"it is never recreated, because deleting it {lost.effect}; {remedy}"
     return None
 
 
 def advice_to_recreate(key: ObjectId) -> str:
     """Return the remedy for an immutable field of an object that can be recreated."""
-    annotate = f'annotate it {well_known.RECREATE}: "true"'
+    annotate = f'annotate it {well_known.RECREATE}: "true" in git'
     if key.group_kind == STATEFUL_SET:  # under another name, it would start with empty claims
         return f"{annotate}, which restarts its pods and keeps its claims as they are"
     return f"rename the object, or {annotate}"

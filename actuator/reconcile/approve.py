@@ -36,7 +36,8 @@ def held_deletions(results: Iterable[Result], commit: str, namespaces: Sequence[
         held = [notice for notice in report.notices if notice.held_since and notice.action is not Action.DELETE]
         chosen = [notice for notice in held if not namespaces or notice.object.effective_namespace in namespaces]
         if report.commit != commit and any(notice.held_since == commit for notice in chosen):
-            raise UsageError(f"{name} has not held these deletions yet; run actuator sync, then approve")
+            remedy = "run actuator sync, then approve; if the cluster is paused, end the pause first"
+            raise UsageError(f"{name} has not held these deletions yet; {remedy}")
         found += [Held(name, notice) for notice in chosen]
     return found
 

@@ -174,5 +174,5 @@ class Connections:
             if len(names) > 1:
                 raise UsageError(
                     f"the SyncTargets {listing(names)} are one cluster ({server}), and would prune each "
-                    "other's objects; remove one, or correct its context"
+                    "other's objects; remove the newer one, or correct its context"
                 )

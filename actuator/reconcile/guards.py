@@ -80,8 +80,9 @@ def _check_order(inventory: Inventory, snapshot: Snapshot, snapshots: Snapshots)
         return
     raise Failure(
         f"it is at commit {inventory.commit[:8]}, which {snapshot.commit[:8]} does not contain; "
-        + ("" if is_known else f"if that commit is another team's, {_TAKE_A_NAME}; otherwise ")
-        + "pull the branch, or go back on purpose with --rollback"
+        "pull the branch"
+        + ("" if is_known else f"; if it still lacks that commit, and that is another team's, {_TAKE_A_NAME}")
+        + "; to go back on purpose, run sync --rollback"
     )
 
 

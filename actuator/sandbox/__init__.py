@@ -1,6 +1,7 @@
 """Real Kubernetes clusters on this machine, for trying things out and for tests."""
 
 import json
+import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +23,8 @@ def up(folder: Path, clusters: Sequence[ClusterShape], provider: Provider = "loc
     A `tied` local sandbox stops when this process ends, even if it is killed.
     """
     if _provider_of(folder):
-        raise UsageError(f"{folder} already holds a sandbox; run actuator sandbox down first")
+        stop = f"actuator sandbox down --dir {shlex.quote(str(folder))}"
+        raise UsageError(f"{folder} already holds a sandbox; choose another --dir, or delete it with {stop}")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is in use, and sandbox down would delete it; choose another --dir")
     folder = folder.absolute()

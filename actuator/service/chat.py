@@ -140,7 +140,7 @@ def _sender(address: str, where: str) -> Callable[[Message], bool]:
     try:
         import apprise
     except ImportError:
-        raise UsageError(f"{VARIABLE} needs Apprise; install gitops-actuator[notify]") from None
+        raise UsageError(f'{VARIABLE} needs Apprise; run pip install ".[notify]" in the checkout') from None
 
     asset = apprise.AppriseAsset(async_mode=False, interpret_emojis=False)
     service, client = None, apprise.Apprise(asset=asset)

@@ -106,7 +106,7 @@ class LocalCheckout(Checkout):
     def __init__(self, folder: Path, branch: str | None = None) -> None:
         if not folder.is_dir():
             shown = _MISTYPED_LOGIN.sub(":***@", str(folder))
-            raise UsageError(f"{shown} is not a folder; give --repo a folder or a git URL")
+            raise UsageError(f"{shown} is not a folder; give --repo a folder or a git URL, and check any --path")
         self.folder = folder.resolve()
         self._chosen_branch = branch
         tops = [top for top in (self.folder, *self.folder.parents) if (top / ".git").exists()]

@@ -19,6 +19,7 @@ from actuator.steps.finished import unless_finished
 from actuator.steps.hooks.due import draft_hooks
 from actuator.steps.inputs import Inputs
 from actuator.steps.ownership import is_terminating
+from actuator.steps.prune import until_finalized
 from actuator.steps.renders import as_rendered, rendered_offline
 from actuator.steps.resolver import stopped, waiting
 
@@ -100,8 +101,8 @@ def _step_for_live_object(copy: Copy, entry: Entry, inputs: Inputs) -> Step:
     live = inputs.live.objects.get(copy.id)
     if error := inputs.live.unreadable.get(copy.id.group_kind):
         return waiting(copy.id, entry, Blocker(Reason.UNREADABLE, error))
-    if is_terminating(live):
-        return waiting(copy.id, entry, Blocker(Reason.TERMINATING, "it is created again once it is gone"))
+    if live and is_terminating(live):
+        return waiting(copy.id, entry, until_finalized(live, "it is created again after its deletion"))
     if copy.is_implicit_namespace:
         action, reason = (Action.KEEP, Reason.CURRENT) if live else (Action.APPLY, Reason.NEW)
         return Step(action, copy.id, reason, None, body=copy.manifest.body, shared=True)

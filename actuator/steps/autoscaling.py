@@ -121,6 +121,8 @@ def until_as_large(entry: Entry, is_replacement: Callable[[Size], bool], inputs:
     if not smaller:
         return None
     name, size, needed = smaller[0]
-    remedy = "if it does not grow, scale it up there, or scale this one down"
+    remedy = "if it does not grow, scale it up there"
+    if not entry.planned.stateful:  # replicas that have data may take their claims along
+        remedy += ", or scale this one down"
     why = f"{size.origin} has {size.ready} of {needed} replicas ready on {name}"
     return Blocker(Reason.SIZE, why, remedy, clusters=(name,))

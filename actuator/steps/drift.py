@@ -186,7 +186,7 @@ def _is_as_we_left_it(manifest: Manifest, entry: Entry, live: Body, inputs: Inpu
 
 def claimed_by(other: str) -> Blocker:
     """Return what stops a write to an object that another tool or repo claims."""
-    remedy = "to take it over, run sync --adopt"
+    remedy = "to take over all that is claimed, run sync --adopt"
     if other.startswith(OTHER_REPO):
         remedy = "if that is this repo's former name, or hands it over, run sync --adopt; otherwise rename the object"
     return Blocker(Reason.CLAIMED, f"{other} claims it", remedy, needs_person=True)

@@ -25,7 +25,7 @@ from actuator.steps.inputs import History, Inputs
 from actuator.steps.renders import is_for_no_real_upgrade
 from actuator.steps.resolver import stopped
 
-RERUN = f'annotate it {well_known.RERUN_ON_MOVE}: "true"'
+RERUN = f'annotate it {well_known.RERUN_ON_MOVE}: "true" in git'
 _MOST_COMMITS = 20  # in which a Job's old clusters are looked for; each costs a plan
 _ANYWHERE = "*"  # those commits do not say where it ran
 _PARALLELISM = ("spec", "parallelism")  # which is a divided Job's share

@@ -22,6 +22,8 @@ from actuator.steps.rules.replacements import is_move
 
 _LONGEST_REQUEST_SECONDS = 60  # the API server's own default deadline
 _SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease", well_known.SYSTEM_NAMESPACE)
+# Removing one of these finalizers would delete data from under whatever uses it.
+_WHILE_IN_USE = {"kubernetes.io/pvc-protection": "the pods that mount it", "kubernetes.io/pv-protection": "its claim"}
 
 
 def draft_prunes(staying: Sequence[Step], inputs: Inputs) -> list[Step]:
@@ -56,7 +58,7 @@ def _prune(entry: Entry, desired_uids: set[str], inputs: Inputs) -> Step:
         detail = "not pruned, because its owner label or UID has changed"
         return Step(Action.KEEP, entry.id, Reason.DISOWNED, None, detail)
     if is_terminating(live):
-        return waiting(entry.id, entry, _until_finalized(live))
+        return waiting(entry.id, entry, until_finalized(live, "it is being deleted"))
     if pending := [group.pending for group in inputs.plan.groups_of(entry.origin) if group.pending]:
         return waiting(entry.id, entry, Blocker(Reason.PENDING, pending[0], needs_person=True, is_intended=True))
     if why := _protection(entry, live, inputs.inventory.owner):
@@ -75,11 +77,16 @@ def is_prunable(entry: Entry, inputs: Inputs) -> bool:
     return is_ours(entry, live, owner) and not _protection(entry, live, owner)
 
 
-def _until_finalized(live: Body) -> Blocker:
-    if finalizers := live["metadata"].get("finalizers"):
-        why = f"it is being deleted, once its finalizer {finalizers[0]} has run"
-        return Blocker(Reason.TERMINATING, why, "if that never happens, remove the finalizer")
-    return Blocker(Reason.TERMINATING, "it is being deleted")
+def until_finalized(live: Body, why: str) -> Blocker:
+    """Return the wait for an object that is terminating."""
+    finalizers = live["metadata"].get("finalizers")
+    if not finalizers:
+        return Blocker(Reason.TERMINATING, why)
+    in_use = next((name for name in finalizers if name in _WHILE_IN_USE), None)
+    remedy = "if that lasts, mend its controller, or remove the finalizer, which skips its clean-up"
+    if in_use:
+        remedy = f"that waits for {_WHILE_IN_USE[in_use]} to go"
+    return Blocker(Reason.TERMINATING, f"{why}, which its finalizer {in_use or finalizers[0]} holds up", remedy)
 
 
 def _while_apply_may_land(entry: Entry, now: float) -> Entry | None:

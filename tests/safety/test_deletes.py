@@ -193,7 +193,7 @@ def test_adoption_restarts_no_pod(live_repo, proxy, clusters, ns, tool, manager,
     pods = clusters[1].names("pods", ns)
     live_repo.commit(app=deployment(ns), edge=edge(ns, 1))
     if tool:
-        assert f"{tool} claims it; to take it over, run sync --adopt" in live_repo.settle(status=3).out
+        assert f"{tool} claims it; to take over all that is claimed, run sync --adopt" in live_repo.settle(status=3).out
         assert "actuator.dev/owner" not in str(clusters[1].get("deployments", ns, "web"))
     live_repo.settle(*(["--adopt"] if tool else []))
     assert clusters[1].names("pods", ns) == pods

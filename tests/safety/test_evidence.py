@@ -191,7 +191,7 @@ def test_an_object_in_the_way_of_its_replacement_can_be_released(live_repo, clus
     port = clusters[1].get("services", ns, "old")["spec"]["ports"][0]["nodePort"]
     [cluster, *_] = live_repo.commit(app=service("new", nodePort=port)).sync("-o", "json", status=1).json["clusters"]
     [hold] = cluster["steps"]
-    assert (hold["action"], hold["reason"], release in hold["detail"]) == ("hold", "rejected", True)
+    assert (hold["action"], hold["reason"], "actuator approve" in hold["detail"]) == ("hold", "rejected", True)
     assert clusters[1].names("services", ns) == ["old"]
     if release == "approve":
         live_repo.run("approve")

@@ -45,7 +45,8 @@ class Fetcher:
         if digest_of(archive) != pin.digest:
             raise Failure(
                 f"version {pin.version} is no longer what was pinned; "
-                f"restore {pin.path} from git, or accept the new content with actuator vendor --update"
+                f"restore {pin.path} from git, or accept the new content with actuator vendor --update, "
+                "which also moves every chart to the newest version in its range"
             )
         return Fetched(pin, archive)
 

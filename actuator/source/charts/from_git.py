@@ -54,7 +54,9 @@ class GitCharts:
         """Return the archive of a request's folder at a commit."""
         git = self._fetch(ref)
         if not (_COMMIT.fullmatch(commit) and git.has_commit(commit)):
-            raise Failure(f"the repo no longer has commit {commit}; run actuator vendor --update")
+            raise Failure(
+                f"the repo no longer has commit {commit}; run actuator vendor --update, which updates every chart"
+            )
         try:
             tree = CommitTree(git, commit, "")
             path, kind = tree.find("", ref.chart)

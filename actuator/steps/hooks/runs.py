@@ -34,6 +34,8 @@ from actuator.steps.ownership import claimant, is_terminating, keep_annotation, 
 from actuator.steps.resolver import waiting
 
 _TIME_TO_LIVE = ("spec", "ttlSecondsAfterFinished")
+_COMMIT = "commit a change to it, or to what it guards"
+_TO_SKIP = "if it never does, set its spec.activeDeadlineSeconds to 1, so that it fails and can be skipped"
 
 
 def hook_step(manifest: Manifest, entry: Entry, inputs: Inputs) -> Step:
@@ -62,7 +64,7 @@ def hook_step(manifest: Manifest, entry: Entry, inputs: Inputs) -> Step:
 def _step_without_object(manifest: Manifest, entry: Entry, run: str, inputs: Inputs) -> Step:
     assert manifest.hook
     if entry.hook and entry.hook.failure and manifest.hook.delete_on_failure:
-        return _failed(entry, "" if entry.obsolete else "commit a change to it, or to what it guards")
+        return _failed(entry, "" if entry.obsolete else _COMMIT)
     return _start(manifest, entry, run, inputs)
 
 
@@ -79,13 +81,15 @@ def _step_for_run(manifest: Manifest, entry: Entry, live: Body, inputs: Inputs) 
     if status is HealthStatus.HEALTHY:
         return hook_step(manifest, entry.with_hook(phases=entry.hook_phases[1:], failure=""), inputs)
     if status is not HealthStatus.FAILED:
-        return waiting(entry.id, entry, Blocker(Reason.HOOK, f"{_subject(entry)} has not finished"))
+        # No commit can replace the run of a hook that git no longer has here.
+        remedy = _TO_SKIP if entry.obsolete and entry.id.group_kind == JOB else ""
+        return waiting(entry.id, entry, Blocker(Reason.HOOK, f"{_subject(entry)} has not finished", remedy))
     if entry.planned.has_secrets:
         why = discreet_reason(entry.id.group_kind, live, Health(status))
     entry = entry.with_hook(failure=why)
     if manifest.hook.delete_on_failure:
         return Step(Action.DELETE, entry.id, Reason.HOOK, entry, "it failed, and its delete policy says so")
-    return _failed(entry, f"delete this {entry.id.kind}" + ("" if entry.obsolete else ", or commit a change"))
+    return _failed(entry, f"delete this {entry.id.kind}" + ("" if entry.obsolete else f", or {_COMMIT}"))
 
 
 def _step_for_earlier_object(manifest: Manifest, entry: Entry, live: Body, run: str, inputs: Inputs) -> Step:

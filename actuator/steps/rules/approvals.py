@@ -63,7 +63,7 @@ def _hold_for_data(step: Step, entry: Entry, inputs: Inputs) -> Blocker:
     lost = _loss(step, entry, inputs)
     if lost is None:
         return _hold(Reason.STATEFUL, "its group has data here", entry, inputs)
-    to_avoid = f" (to keep all that, first {lost.to_avoid})" if lost.to_avoid else ""
+    to_avoid = f" (to keep all that, first {lost.to_avoid} on this cluster, not in git)" if lost.to_avoid else ""
     return _hold(Reason.STATEFUL, f"deleting it {lost.effect}{to_avoid}", entry, inputs)
 
 
@@ -199,7 +199,7 @@ def beside_rejected_applies(draft: Draft) -> Blocked:
     """Hold a removal that a rejected object of its kind, or in its namespace, may have been meant to replace."""
     by_kind = _rejected_new_objects(draft)
     by_namespace = {step.id.namespace: step.id for step in draft.staying if step.entry and step.entry.rejection}
-    remedy = "if it is in the way, release it with actuator approve or sync --allow-deletes"
+    remedy = "if it is in the way, release it with actuator approve"
     for step, entry in draft.deletions if by_namespace else ():
         rejected = by_kind.get(_kind_of_tenant(entry, draft.inputs)) or by_namespace.get(step.id.namespace)
         since = entry.desired_at_commit

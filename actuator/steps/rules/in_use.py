@@ -81,7 +81,9 @@ def used_by_rollouts(draft: Draft) -> Blocked:
             is_near = namespace in ("", entry.id.namespace)
             if is_near and not draft.inputs.history.contains(desired_at, entry.applied.changed_at_commit):
                 why = f"the rollout of {entry.id} has not finished"
-                return Blocker(Reason.IN_USE, why, "mend that, or delete this by hand", tie=Tie.USED_BY)
+                return Blocker(
+                    Reason.IN_USE, why, "mend that, or if no old pod needs this, delete it by hand", tie=Tie.USED_BY
+                )
         return None
 
     for step, entry in supporting_deletions(draft) if rollouts else ():

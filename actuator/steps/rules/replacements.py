@@ -14,6 +14,7 @@ from typing import NamedTuple
 from actuator.model import catalog
 from actuator.model.entry import Entry
 from actuator.model.group import Group
+from actuator.model.losses import Dependents, loss
 from actuator.model.objects import Manifest, ObjectId
 from actuator.model.plan_diff import plan_diff
 from actuator.model.report import Size
@@ -25,8 +26,6 @@ from actuator.steps.division import has_share
 from actuator.steps.handover import is_now_rendered, sent_release
 from actuator.steps.inputs import Inputs
 from actuator.steps.rules.draft import Blocked, Draft
-
-_MEND_OR_DELETE = "mend or revert that, or delete this one by hand"
 
 
 class _Arrival(NamedTuple):
@@ -112,7 +111,7 @@ class Replacements:
                 planned = inputs.planned(item.id)
                 if missing := [name for name in item.clusters if not inputs.is_ready(name, planned[name])]:
                     awaited = item._replace(clusters=missing)
-                    return self._until_healthy(awaited, [awaited], _MEND_OR_DELETE)
+                    return self._until_healthy(awaited, [awaited], _mend_or_delete(entry, inputs))
         return None
 
     def _until_new_objects_run(self, entry: Entry, needed: int) -> Blocker | None:
@@ -126,7 +125,7 @@ class Replacements:
         alike = min(lookalikes, key=lambda item: list(item.clusters) == [inputs.cluster], default=None)
         if alike:
             if list(alike.clusters) != [inputs.cluster]:
-                return self._until_healthy(alike, unready, _MEND_OR_DELETE)
+                return self._until_healthy(alike, unready, _mend_or_delete(entry, inputs))
             # The old object may have the port or the room that the new one needs. Only a person can tell, so an
             # Approval releases it, and --allow-deletes does not.
             if not inputs.has_approval_file(entry.uid, since):
@@ -204,6 +203,14 @@ class Replacements:
         if not unhealthy:
             return inputs.is_ready(inputs.cluster, groups)
         return all(inputs.history.contains(commit, item.since) for item in unhealthy)
+
+
+def _mend_or_delete(entry: Entry, inputs: Inputs) -> str:
+    """Return the remedy for a failing replacement. A deletion by hand would pass by the hold for data."""
+    dependents = inputs.live.dependents.get(entry.id, Dependents())
+    if entry.planned.stateful or dependents.error or loss(entry.id, inputs.live.objects[entry.id], dependents.objects):
+        return "mend or revert that"
+    return "mend or revert that, or delete this one by hand"
 
 
 def _until_adopted(groups: Sequence[Group], inputs: Inputs) -> Blocker | None:

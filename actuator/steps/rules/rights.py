@@ -39,7 +39,8 @@ def of_tenants(draft: Draft) -> Blocked:
             continue
         # Only metadata is read of a live binding, so one whose commit is lost may be anyone's.
         needed = grants(service_account(*account.split("/")), known) | {key for key in rbac if not rbac[key]}
-        why, remedy = f"tenant {tenant} needs it to delete its objects:", "to revoke it now, delete it by hand"
+        why = f"tenant {tenant} needs it to delete its objects:"
+        remedy = "to revoke it now, delete it by hand, and later those objects too"
         for step, entry in deletions:
             if step.id not in needed or inputs.tenant_of(entry) == tenant:
                 continue
