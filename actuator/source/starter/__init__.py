@@ -25,7 +25,7 @@ def template(name: str) -> str:
 def starter_files(contexts: Sequence[str]) -> dict[str, str]:
     """Return the files of a repo with one cluster for each kubeconfig context, by path."""
     if not contexts:
-        raise UsageError("the kubeconfig has no context; add one, or leave out --from-kubeconfig")
+        raise UsageError("the kubeconfig has no context; add one, or leave out --from-kubeconfig and --kubeconfig")
     names: dict[str, str] = {}
     for context in contexts:
         # Cloud contexts look like arn:aws:eks:region:account:cluster/name.
