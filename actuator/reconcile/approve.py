@@ -10,7 +10,7 @@ from actuator.model.kinds.own import DECISIONS, ApprovedDeletion, ApprovedWave
 from actuator.model.objects import digest
 from actuator.model.report import Notice
 from actuator.model.spec import Spec
-from actuator.model.step import Action
+from actuator.model.step import Action, Reason
 from actuator.model.words import listing
 from actuator.reconcile.result import Result
 from actuator.snapshot import Snapshot
@@ -39,7 +39,20 @@ def held_deletions(results: Iterable[Result], commit: str, namespaces: Sequence[
             remedy = "run actuator sync, then approve; if the cluster is paused, end the pause first"
             raise UsageError(f"{name} has not held these deletions yet; {remedy}")
         found += [Held(name, notice) for notice in chosen]
+    if not namespaces:
+        _check_nothing_slips_in(found)
     return found
+
+
+def _check_nothing_slips_in(held: Sequence[Held]) -> None:
+    """Raise UsageError if approving one app's wait would also give up another namespace's data, or its backup."""
+    namespaces = sorted({notice.object.effective_namespace for _, notice in held} - {""})
+    risky = next((item for item in held if item.notice.reason in (Reason.STATEFUL, Reason.HOOK)), None)
+    if risky and len(namespaces) > 1:
+        raise UsageError(
+            f"deletions are held in {listing(namespaces)}, and releasing {risky.notice.object} on {risky.cluster} "
+            "may lose data; name each namespace to release with --namespace"
+        )
 
 
 def write_approval(folder: Path, held: list[Held], reason: str | None) -> str:

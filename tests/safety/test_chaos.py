@@ -171,7 +171,7 @@ class Chaos:
 
     def approve(self):
         """Release what is held, as a person does, and return whether there was anything."""
-        self.repo.run("approve")
+        self.repo.run("approve", *(f"--namespace={self.ns}-{kind}" for kind in KINDS))
         if not self.repo.git("status", "--porcelain"):
             return False
         for file in self.repo.folder.glob("decisions/approval-*.yaml"):
