@@ -114,7 +114,8 @@ class ArgoChart:
             at = (*self.at, "helm", "valueFiles", number)
             if self.folder is None and not name.startswith(("$", "/")) and "://" not in name:
                 if outside:
-                    raise LeftOut(at, "a file of the chart comes after one of the repo", "list the chart's first")
+                    remedy = "list the chart's first, and take the values that it overrides out of the repo's"
+                    raise LeftOut(at, "a file of the chart comes after one of the repo", remedy)
                 own.append(expand_environment(name, at))
             elif path := self._in_repo(name, at):
                 is_own = self.folder is not None and is_inside(path, self.folder) and not outside

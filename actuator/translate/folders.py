@@ -167,9 +167,11 @@ class AppFolder:
         if not names:
             return []
         problem = f"its options give another {listing(sorted(names))} from a wrapper than from inside {path}"
-        return [
-            origin.note(at, problem, f"move them from the wrapper under {GENERATED}/ into that file before you sync")
-        ]
+        remedy = (
+            f"before you sync, move them from the wrapper under {GENERATED}/ into that file, "
+            "or into a copy of its folder if others build on it too"
+        )
+        return [origin.note(at, problem, remedy)]
 
 
 def _edited(own: Body, options: Body) -> Body:
