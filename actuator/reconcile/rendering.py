@@ -1,6 +1,7 @@
 """Renders, for one cluster, the releases that are rendered at apply. `steps/renders.py` says which, and when."""
 
 import asyncio
+import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -13,11 +14,11 @@ from actuator.model import sops
 from actuator.model.at_apply import FilledIn, KeptRender, Lookup, ReleaseAtApply, Renders
 from actuator.model.errors import Failure, InvalidRepo
 from actuator.model.inventory import Inventory
-from actuator.model.objects import Body, ObjectId, digest
+from actuator.model.objects import Body, ObjectId, dig_map, digest, without
 from actuator.model.step import Blocker, Reason
 from actuator.reconcile.state import Fleet, Goal
 from actuator.steps.live_values import keeping_live_values
-from actuator.steps.renders import DueRender
+from actuator.steps.renders import DueRender, may_hide_a_render
 
 _MOST_LOOKUPS = 100  # of one render; each costs a run of helm
 
@@ -43,10 +44,21 @@ class Rendering:
             kept = known.kept
         elif self._releases or any(entry.was_rendered_at_apply for entry in inventory.entries.values()):
             kept = await read_renders(self._api, self._owner)
+        elif may_render and any(map(may_hide_a_render, inventory.entries.values())):
+            kept = await self._read_if_allowed()
         else:
             return Renders(may_render=may_render)
         outdated = [app for app in kept if app in self._releases and await self._has_new_secrets(kept[app])]
         return Renders(kept, frozenset(outdated), may_render=may_render)
+
+    async def _read_if_allowed(self) -> dict[str, KeptRender]:
+        """Return the renders. A reconciler that may not list them has stored none."""
+        try:
+            return await read_renders(self._api, self._owner)
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            return {}
 
     async def _has_new_secrets(self, kept: KeptRender) -> bool:
         """Return whether a Secret that only the cluster has has changed. While one is missing, the render stands."""
@@ -78,7 +90,7 @@ class Rendering:
     async def _make(self, due: DueRender, old: KeptRender | None) -> KeptRender:
         release = due.release
         in_cluster = await self._cluster_secrets(release)
-        rendered = await self._render(due, in_cluster | await self._decrypted(release))
+        rendered = await self._render(due, in_cluster | await self._decrypted(release), old)
         rendered = keeping_live_values(rendered, release.preview, due.live_fields, await self._whole(due))
         previews = {key: manifest.body for key, manifest in release.preview.items()}
         render = KeptRender(
@@ -98,7 +110,9 @@ class Rendering:
             remedy = "the reconciler must be able to write Secrets of up to 1 MiB in actuator-system"
             raise _CannotRender(why, remedy, is_retryable(error)) from None
 
-    async def _render(self, due: DueRender, secrets: Mapping[ObjectId, Body]) -> Mapping[ObjectId, Body]:
+    async def _render(
+        self, due: DueRender, secrets: Mapping[ObjectId, Body], old: KeptRender | None
+    ) -> Mapping[ObjectId, Body]:
         found: dict[Lookup, Body] = {}
         while len(found) <= _MOST_LOOKUPS:
             try:
@@ -112,7 +126,11 @@ class Rendering:
                 return result
             if result in found:
                 break
-            found[result] = {} if due.is_offline else await self._look_up(due.release, result)
+            found[result] = (
+                {}
+                if due.is_offline
+                else await self._look_up(due.release, result) or _as_last_rendered(result, due.release, old)
+            )
         raise _CannotRender(f"{due.app} makes more than {_MOST_LOOKUPS} lookups", "correct the chart")
 
     async def _look_up(self, release: ReleaseAtApply, lookup: Lookup) -> Body:
@@ -155,6 +173,22 @@ class Rendering:
             except ApiError as error:
                 raise _CannotRender(f"{key} cannot be read: {error}", may_pass=True) from None
         return found
+
+
+def _as_last_rendered(lookup: Lookup, release: ReleaseAtApply, old: KeptRender | None) -> Body:
+    """Return a release's own Secret or ConfigMap that the cluster lacks, as a repair would bring it back.
+
+    Otherwise an upgrade that comes before the repair would generate another password.
+    """
+    key = ObjectId("", lookup.kind, lookup.namespace, lookup.name)
+    if not (old and key in old.objects and lookup.api_version == "v1" and lookup.kind in ("Secret", "ConfigMap")):
+        return {}
+    manifest = release.preview.get(key)
+    if not manifest or manifest.hook or (manifest.at_apply and manifest.at_apply.only_on):
+        return {}  # no repair brings it back, and a chart may render it only where it finds none
+    body = old.objects[key].rendered
+    plain = {name: base64.b64encode(str(text).encode()).decode() for name, text in dig_map(body, "stringData").items()}
+    return {**without(body, "stringData"), "data": {**dig_map(body, "data"), **plain}}
 
 
 def _hash(secrets: Mapping[ObjectId, Body]) -> str:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from actuator.model import catalog
 from actuator.model.at_apply import KeptRender, ReleaseAtApply
+from actuator.model.entry import Entry
 from actuator.model.errors import FieldPath
 from actuator.model.helm import release_of
 from actuator.model.inventory import AppState
@@ -220,6 +221,8 @@ def renders_due(steps: Sequence[Step], inputs: Inputs) -> list[DueRender]:
         own = [step for step in steps if step.entry and step.entry.app == app and not step.is_obsolete]
         if not own or any(step.reason is Reason.CLAIMED for step in own):  # until adopted, another tool may change it
             continue
+        if not inputs.inventory.members.get(app) and not _is_installed(app, inputs):
+            continue  # its entries are recorded first, or after a crash nothing would tell of the render
         is_offline = _was_rendered_offline(app, inputs)  # with no lookups, it need not wait for its turn
         if is_offline or any(step.reason is Reason.RENDER for step in own) or not any(step.blocker for step in own):
             fields = _live_fields(app, inputs)
@@ -250,6 +253,13 @@ def _live_fields(app: str, inputs: Inputs) -> dict[ObjectId, list[FieldPath]]:
     return found
 
 
+def may_hide_a_render(entry: Entry) -> bool:
+    """Return whether an entry, being rebuilt or not yet applied, cannot say if its release has a render here."""
+    if entry.applied.hash:
+        return False
+    return bool(release_of(entry.app)) if entry.app else not entry.planned.copies
+
+
 def unused_renders(inputs: Inputs) -> list[str]:
     """Return the apps whose kept render can go: those that have left, and those that the plan now has in full."""
     if not (inputs.renders and inputs.renders.may_render):
@@ -260,9 +270,15 @@ def unused_renders(inputs: Inputs) -> list[str]:
 
 
 def _may_need_render(app: str, inputs: Inputs) -> bool:
-    entries = [entry for entry in inputs.inventory.members.get(app, ()) if shows_install(entry) or entry.hook_phases]
+    entries = [
+        entry
+        for entry in inputs.inventory.members.get(app, ())
+        if entry.hook_phases or (shows_install(entry) and not entry.removal.absent_since)
+    ]
     release = release_of(app)
     if release and inputs.cluster in inputs.planned(release):  # a revert may come before the new form is applied
         return any(entry.was_rendered_at_apply or not entry.applied.hash for entry in entries)
     # After a lost inventory, entries may not say which release they are from.
-    return bool(entries) or any(not e.planned.copies and not e.app for e in inputs.inventory.members.get("", ()))
+    return bool(entries) or any(
+        not (entry.planned.copies or entry.removal.absent_since) for entry in inputs.inventory.members.get("", ())
+    )
