@@ -118,3 +118,11 @@ def test_vendor_warns_while_git_ignores_the_archives(repo, chart_repository, ns)
     repo.write({".gitignore": "charts/\n*.tgz\n!/charts/\n!/charts/*.tgz\n"})
     assert ".gitignore" not in repo.run("vendor").err
     assert ".tgz" in repo.commit().git("ls-files", "charts")
+
+
+def test_a_missing_helm_is_not_blamed_on_the_url(repo, ns, monkeypatch):
+    origin = source("HelmRepository", ns, "http://127.0.0.1:1")
+    repo.write(origin=origin, web=release("web", origin))
+    monkeypatch.setattr("actuator.source.charts.program.shutil.which", lambda _: None)
+    said = repo.run("vendor", status=1).err
+    assert ("helm is not on PATH" in said, "check the URL" in said) == (True, False)

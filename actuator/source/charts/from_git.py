@@ -55,14 +55,16 @@ class GitCharts:
         git = self._fetch(ref)
         if not (_COMMIT.fullmatch(commit) and git.has_commit(commit)):
             raise Failure(
-                f"the repo no longer has commit {commit}; run actuator vendor --update, which updates every chart"
+                f"that repo no longer has commit {commit}; restore the chart's archive from git, "
+                "or run actuator vendor --update, which updates every chart"
             )
         try:
             tree = CommitTree(git, commit, "")
             path, kind = tree.find("", ref.chart)
             return read_data(tree, path) if kind is Type.FILE else self._package_folder(tree, path, ())
-        except Unreadable as error:
-            raise Failure(f"a path in it cannot be used: {error.problem}; {error.remedy}") from None
+        except Unreadable as error:  # whose own remedy is to edit a repo that may be someone else's
+            remedy = "correct the chart's path, or choose another version"
+            raise Failure(f"a path in it cannot be used: {error.problem}; {remedy}") from None
         except UsageError as error:
             raise Failure(str(error)) from None
 

@@ -41,8 +41,10 @@ class Servers:
         if not all(CHART_NAME.fullmatch(part) for part in ref.chart.split("/")):
             raise Failure("that is not a chart's name; write it as the repository's index does")
         if ref.url not in self._repositories:
+            # Outside the try, since neither a URL nor a login mends a helm that is missing.
+            own_name = self._names_by_url.get(public_url(url.geturl())) if url.username is None else None
             try:
-                self._repositories[ref.url] = self._fetch_index(url)
+                self._repositories[ref.url] = self._fetch_index(url, own_name)
             except Failure as error:  # so that a dead server costs one wait, not one for each chart
                 self._repositories[ref.url] = Failure(f"{error}; check the URL, or log in with helm repo add")
         repository = self._repositories[ref.url]
@@ -51,10 +53,10 @@ class Servers:
         chart = f"{repository.name}/{ref.chart}"
         return self._helm.archive_from("pull", *repository.flags, f"--version={ref.version}", "--", chart)
 
-    def _fetch_index(self, url: SplitResult) -> _Repository:
-        if url.username is None and (name := self._names_by_url.get(public_url(url.geturl()))):
-            self._helm.run("repo", "update", "--", name)  # the user's own entry has their password and certificates
-            return _Repository(name)
+    def _fetch_index(self, url: SplitResult, own_name: str | None) -> _Repository:
+        if own_name:
+            self._helm.run("repo", "update", "--", own_name)  # the user's own entry has their password and certificates
+            return _Repository(own_name)
         name = f"vendored-{len(self._repositories)}"
         config = f"--repository-config={self._helm.new_folder() / 'repositories.yaml'}"
         login = [f"--username={unquote(url.username)}", "--password-stdin"] if url.username else []
