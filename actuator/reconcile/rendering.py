@@ -21,6 +21,7 @@ from actuator.steps.live_values import keeping_live_values
 from actuator.steps.renders import DueRender, may_hide_a_render
 
 _MOST_LOOKUPS = 100  # of one render; each costs a run of helm
+_TOO_LARGE = (413, 422)  # what the API server answers for a request, and for a Secret, that is too large
 
 
 class _CannotRender(Exception):
@@ -107,7 +108,9 @@ class Rendering:
             return await write_render(self._api, self._owner, render)
         except ApiError as error:  # whose words may quote the render
             why = f"the render of {due.app} cannot be stored: the API server answered {error.status}"
-            remedy = "the reconciler must be able to write Secrets of up to 1 MiB in actuator-system"
+            remedy = "let the reconciler write Secrets in actuator-system"
+            if error.status in _TOO_LARGE:
+                remedy = "compressed, it must fit in a Secret of 1 MiB, so move large data out of the release"
             raise _CannotRender(why, remedy, is_retryable(error)) from None
 
     async def _render(
@@ -141,7 +144,9 @@ class Rendering:
             # A role that this commit brings may come a moment later.
             may_pass = error.status == 403 or is_retryable(error)
             why = f"{release.release.id} may not or cannot read {lookup}: {error}"
-            raise _CannotRender(why, "give it the value instead, or the right", may_pass) from None
+            # No right opens a namespace that actuator itself keeps from the chart.
+            remedy = "give it the value instead" + (", or the right" if error.status == 403 else "")
+            raise _CannotRender(why, remedy, may_pass) from None
 
     async def _cluster_secrets(self, release: ReleaseAtApply) -> dict[ObjectId, Body]:
         found = {}

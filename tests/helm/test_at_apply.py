@@ -128,6 +128,14 @@ def test_a_tenants_chart_looks_up_only_what_the_tenant_may_read(live_repo, clust
 def test_no_chart_looks_into_actuators_own_namespace(live_repo, clusters, ns):
     said = start(live_repo, ns, shown=looking_up("actuator-system")).sync(status=None).text
     assert ("that namespace is actuator's own" in said, clusters[1].get("configmaps", ns, "shown")) == (True, None)
+    assert "or the right" not in said
+
+
+def test_a_render_that_is_too_large_to_keep_is_held_until_the_release_is_smaller(live_repo, clusters, ns):
+    said = start(live_repo, ns, shown=showing(it="randBytes 1200000")).sync(status=3).out
+    assert "move large data out of the release" in said
+    start(live_repo, ns, shown=showing(it="randAlpha 12")).settle()
+    assert len(data(clusters, ns, "configmaps", "shown")["it"]) == 12
 
 
 def test_a_generated_password_stays_with_the_claim_that_a_removal_keeps(live_repo, clusters, ns):
