@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.parity.compare import FIELD, OBJECT, ORDER, Difference
+from tests.parity.compare import FIELD, KEPT, OBJECT, ORDER, Difference
 
 
 @dataclass(frozen=True)
@@ -136,6 +136,21 @@ ALLOWED = (
         "(PersistentVolumeClaim|CustomResourceDefinition)/.*",
         stage="removal",
         only_if=lambda found: found.helm is None,
+    ),
+    Allowed(
+        "a password stays with a claim",
+        "The data in a claim that stays opens only with the password that was generated for it.",
+        OBJECT,
+        "Secret/.*",
+        stage="removal",
+        only_if=lambda found: found.has_kept_claim and found.helm is None,
+    ),
+    Allowed(
+        "a reinstall finds that password",
+        "The chart's lookup finds the Secret that stayed, and so goes on with the old data.",
+        KEPT,
+        stage="reinstall",
+        only_if=lambda found: found.has_kept_claim and found.actuator,
     ),
     Allowed(
         "what an upgrade drops goes last",

@@ -17,6 +17,7 @@ class Difference:
     helm: object  # None for what is absent
     actuator: object
     helms_fields: dict  # all the fields of Helm's copy of the subject
+    has_kept_claim: bool  # the actuator has kept a claim that Helm deleted, in this stage or an earlier one
 
     def __str__(self):
         shown = [_brief(value) for value in (self.helm, self.actuator)]
@@ -87,6 +88,7 @@ class Comparison:
     def __init__(self):
         self.generated = set()  # (Kind/name, path)
         self._generated_values = set()  # `lookup` may copy one into a new field, on which two renders then agree
+        self._has_kept_claim = False
         self._last = ({}, {})  # each generated field's last value, on Helm's cluster and on the actuator's
 
     def learn(self, applied, rehearsed):
@@ -115,7 +117,11 @@ class Comparison:
         orders = [_order(scene.events, key_for) for scene in (by_helm, by_actuator)]
         if orders[0] != orders[1]:
             found.append((ORDER, "", "", *orders))
-        return [Difference(stage, aspect, key, *rest, helm.get(key, {})) for aspect, key, *rest in found]
+        self._has_kept_claim |= any(key.startswith("PersistentVolumeClaim/") for key in ours.keys() - helm.keys())
+        return [
+            Difference(stage, aspect, key, *rest, helm.get(key, {}), self._has_kept_claim)
+            for aspect, key, *rest in found
+        ]
 
     def _is_generated(self, field, value):
         if isinstance(value, str) and any(len(known) >= 8 and known in value for known in self._generated_values):

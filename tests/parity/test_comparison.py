@@ -8,7 +8,7 @@ from tests.helm.charts import chart
 from tests.parity.allowed import allowance_for
 from tests.parity.compare import EQUAL, FIELD, KEPT, OBJECT, ORDER, Comparison
 from tests.parity.observe import Scene
-from tests.support.files import obj
+from tests.support.files import claim, obj
 from tests.support.repos import Repo
 
 MIGRATE = [("Job/migrate", "starts"), ("Job/migrate", "succeeds")]
@@ -21,8 +21,8 @@ def secret(first, second=None, user="shop"):
     return {"Secret/keys": obj("v1", "Secret", "keys", data=encoded)}
 
 
-def aspects(comparison, by_helm, by_actuator):
-    found = comparison.differences("upgrade", by_helm, by_actuator)
+def aspects(comparison, by_helm, by_actuator, stage="upgrade"):
+    found = comparison.differences(stage, by_helm, by_actuator)
     return {difference.aspect for difference in found if not allowance_for(difference)}
 
 
@@ -45,6 +45,12 @@ def test_each_kind_of_difference_is_found(objects, events, expected):
     comparison.learn(secret("a"), secret("b"))
     assert not aspects(comparison, Scene(secret("a"), []), Scene(secret("c"), []))
     assert aspects(comparison, Scene(secret("a"), MIGRATE + RESTART), Scene(objects, events)) == expected
+
+
+def test_a_secret_may_outlast_a_removal_only_beside_a_claim():
+    nothing, data = Scene({}, []), {"PersistentVolumeClaim/data": claim("shop")}
+    assert aspects(Comparison(), nothing, Scene(secret("a"), []), "removal") == {OBJECT}
+    assert not aspects(Comparison(), nothing, Scene(secret("a") | data, []), "removal")
 
 
 def test_a_trial_fails_when_the_clusters_differ(trial_of, clusters, ns, tmp_path):
