@@ -62,10 +62,7 @@ class Rounds:
             if intent:
                 async with holding_lease(api, self._fleet.options.lease_seconds):
                     current, _ = await self._write_rounds(current, intent, lambda _: True)
-            if unused := unused_renders(self._inputs(goal, current.seen)):
-                renders = await self._reading.rendering(goal).forget(unused, current.seen.renders)
-                current = replace(current, seen=replace(current.seen, renders=renders))
-        return current
+            return replace(current, seen=await self._forget_renders(goal, current.seen, current.seen.inventory))
 
     async def _write_rounds(
         self, current: Round, intent: Inventory | None, may_go_on: Callable[[Round], bool]
@@ -77,7 +74,7 @@ class Rounds:
             intent = await self._next_intent(current)
         while intent and may_go_on(current):
             notes = await asyncio.to_thread(self._note_intent, current, intent, clock.monotonic())
-            seen = await self._record(current.seen, intent, notes)
+            seen = await self._record(await self._forget_renders(goal, current.seen, intent), intent, notes)
             seen = await self._write(seen, current)
             current = await self._decide(goal, await self._reading.with_new_report(goal, seen))
             intent = await self._next_intent(current)
@@ -162,7 +159,17 @@ class Rounds:
         await asyncio.to_thread(notes.sent, writes)
         # A kind that a CRD has just brought was unknown when the cluster was read.
         live = replace(live, with_status=discovery.with_status)
-        return await self._record(replace(seen, live=live), inventory, notes)
+        seen = await self._forget_renders(current.goal, replace(seen, live=live), inventory)
+        return await self._record(seen, inventory, notes)
+
+    async def _forget_renders(self, goal: Goal, seen: Seen, inventory: Inventory) -> Seen:
+        """Delete the renders that an inventory has no use for. Once it is recorded, nothing may tell of them."""
+        if not seen.renders.kept:
+            return seen
+        unused = unused_renders(self._inputs(goal, replace(seen, inventory=inventory)))
+        # After a crash, a hook that is still recorded as due would need its values.
+        unused = [app for app in unused if not any(entry.hook_phases for entry in seen.inventory.members.get(app, ()))]
+        return replace(seen, renders=await self._reading.rendering(goal).forget(unused, seen.renders))
 
     async def _record(self, seen: Seen, inventory: Inventory, notes: Notes) -> Seen:
         """Store an inventory with its journal, if either has changed. Only then are the recorded events dropped."""
