@@ -4,7 +4,6 @@ Archives are written first, then the lock file, and only then is anything remove
 so a new one never takes the place of an old one. Wherever a run stops, the lock file names only what is there.
 """
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,6 +12,7 @@ from pathlib import Path
 from actuator.model.errors import Diagnostic, Failure, InvalidRepo, Position
 from actuator.model.helm import ChartRef
 from actuator.snapshot import Snapshots
+from actuator.source.builders.program import scratch_copy
 from actuator.source.charts import folder
 from actuator.source.charts.fetch import Fetcher
 from actuator.source.charts.lock import CHARTS, LOCK_FILE, ChartRequest, Lock, Pin, read_lock, read_pinned, request_of
@@ -90,8 +90,8 @@ def vendor(tree: Tree, root: Path, asked: ChartRequests, update: bool) -> list[C
     """Fetch what is asked for into the working tree at `root`, and return what became of each chart."""
     old = read_lock(tree)
     unasked, strays = _unasked(old, asked), folder.strays(tree, old)
-    with tempfile.TemporaryDirectory() as scratch:
-        run = _Vendoring(tree, root, old, unasked, Fetcher(Path(scratch)), update)
+    with scratch_copy(()) as scratch:
+        run = _Vendoring(tree, root, old, unasked, Fetcher(scratch), update)
         charts = [run.fetch(ref, where) for ref, where in _each_once(asked)]
     pins = [chart.pin for chart in charts if chart.pin]
     complete = all(chart.state is not ChartState.FAILED for chart in charts)
