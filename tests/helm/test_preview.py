@@ -92,8 +92,8 @@ def test_a_lookup_is_answered_wherever_it_stands(expression):
     values = {"text": '{{ (lookup "v1" "Secret" "a" (print "b")).data.it }}', "idle": '{{ lookup "v1" "A" "" "" }}'}
     shown = showing(it='include "safely" .', idle=".Values.idle")
     render = at_apply(planned(spec={"values": values}, files=files, shown=shown)).render
-    [rendered] = render({}, True, {Lookup("v1", "Secret", "a", "b"): {"data": {"it": "there"}}}).values()
-    assert rendered["data"] == {"it": "there", "idle": values["idle"]}
+    [rendered] = render({}, True, {Lookup("v1", "Secret", "a", "b"): {"data": {"it": "dGhlcmU="}}}).values()
+    assert rendered["data"] == {"it": "dGhlcmU=", "idle": values["idle"]}
 
 
 def test_the_revision_is_one_for_an_install_and_then_follows_the_release():
