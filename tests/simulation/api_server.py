@@ -18,6 +18,7 @@ _SERVED = {
     "v1": {
         "namespaces": ("Namespace", True),
         "configmaps": ("ConfigMap", False),
+        "secrets": ("Secret", False),
         "serviceaccounts": ("ServiceAccount", False),
         "services": ("Service", True),
         "persistentvolumeclaims": ("PersistentVolumeClaim", True),

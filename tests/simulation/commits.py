@@ -19,6 +19,7 @@ def first_commit(random, kinds):
     desired = Desired({identity: _new_app(random, identity, identity, richness) for identity in identities})
     for app in desired.apps.values():
         app = replace(app, is_exposed=True) if "service" in kinds else app
+        app = replace(app, is_release=True, has_password=True) if "password" in kinds else app
         desired = _with(desired, replace(app, task=random.choice(TASKS)) if "task" in kinds else app)
     for _ in identities[1:]:
         if random.random() < richness:
@@ -31,7 +32,7 @@ def _new_app(random, identity, name, richness):
     replicas = MIN_REPLICAS if identity == "autoscaled" else random.choice((2, 4, 10))
     app = _placed(random, App(identity, name, random.choice(NAMESPACES), replicas, "", ()))
     of_order = (_toggle_release, _change_hooks, _toggle_sync_waves, _toggle_tenant)
-    for edit in (*of_order, _toggle_service, _toggle_task):
+    for edit in (*of_order, _toggle_service, _toggle_task, _toggle_password):
         if random.random() < richness:
             app = edit(random, app, 0)
     if identity == "stateful":
@@ -127,7 +128,11 @@ def _by_targets(random, app, number):
 
 
 def _toggle_release(random, app, number):
-    return replace(app, is_release=not app.is_release)
+    return replace(app, is_release=not app.is_release, has_password=False)
+
+
+def _toggle_password(random, app, number):
+    return replace(app, is_release=True, has_password=not app.has_password)
 
 
 def _change_hooks(random, app, number):
@@ -296,6 +301,7 @@ COMMITS = {
     "targets": _of_one_app(_by_targets),
     "every image": every_image,
     "release": _of_one_app(_toggle_release),
+    "password": _of_one_app(_with_or_moved("has_password", _toggle_password)),
     "hooks": _of_one_app(_change_hooks),
     "failing hook and image": _of_one_app(_fail_hook, _good_image),
     "sync waves": _of_one_app(_toggle_sync_waves),

@@ -3,6 +3,7 @@
 The oracle reads a `Desired`. The product reads only the files that `repo.py` makes of it.
 """
 
+from base64 import b64decode, b64encode
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from tests.support.files import autoscaler, config_map, job, obj, template
 
 OWNER = "simulation"
 PAUSED = "actuator.dev/paused"
+PASSWORD = "GENERATED-PASSWORD"  # where a chart puts the one that it generates
+PASSWORD_ANNOTATION = "example.com/password"
 CLUSTERS = ("east", "north", "south", "west")
 KINDS = {
     "stateless": ("apps/v1", "Deployment"),
@@ -36,6 +39,14 @@ HOOKS = {
     "pre-delete": ("PreDelete", "pre-delete"),
     "post-delete": ("PostDelete", "post-delete"),
 }
+
+
+def encoded(text):
+    return b64encode(text.encode()).decode()
+
+
+def decoded(text):
+    return b64decode(text).decode(errors="replace")
 
 
 class Key(NamedTuple):
@@ -69,6 +80,7 @@ class App:
     tag: str = "v0"  # pods never get ready where it ends in "-bad"
     config: int = 0  # stands for the hash in its ConfigMap's name
     is_release: bool = False  # a HelmRelease renders its objects
+    has_password: bool = False  # its release generates one, and so is rendered at apply
     hooks: tuple[str, ...] = ()  # of HOOKS; each is a Job with the app's image
     failing_hook: str | None = None
     tidies_hooks: bool = False  # a hook is deleted once it has succeeded
@@ -101,6 +113,15 @@ class App:
         return Key("batch", "Job", self.namespace, f"{self.name}-task")
 
     @property
+    def secret_key(self):
+        return Key("", "Secret", self.namespace, f"{self.name}-password")
+
+    @property
+    def client_key(self):
+        """The ConfigMap that has its password too."""
+        return Key("", "ConfigMap", self.namespace, f"{self.name}-client")
+
+    @property
     def late_key(self):
         """The ConfigMap in its last sync wave."""
         return Key("", "ConfigMap", self.namespace, f"{self.name}-late")
@@ -114,6 +135,7 @@ class App:
 
 _FEATURES = (
     "is_release",
+    "has_password",
     "hooks",
     "failing_hook",
     "tidies_hooks",
@@ -198,7 +220,13 @@ def manifests(app):
         objects[1]["metadata"]["annotations"] = {"argocd.argoproj.io/sync-wave": "-1"}
         late = {"argocd.argoproj.io/sync-wave": "1"}
         objects.append(config_map(namespace, app.late_key.name, annotations=late, key=app.image))
-    objects += [_hook(app, hook) for hook in app.hooks]
+    hooks = [_hook(app, hook) for hook in app.hooks]
+    if app.has_password:
+        objects.append(obj("v1", "Secret", app.secret_key.name, namespace, data={"key": encoded(PASSWORD)}))
+        objects.append(config_map(namespace, app.client_key.name, key=PASSWORD))
+        for body in (objects[0], *hooks):
+            body["metadata"].setdefault("annotations", {})[PASSWORD_ANNOTATION] = PASSWORD
+    objects += hooks
     for body in objects:
         body["metadata"]["labels"] = {"app": name}
     return {Key.of(body): body for body in objects}

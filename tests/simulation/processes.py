@@ -4,6 +4,7 @@ import asyncio
 import math
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -24,11 +25,19 @@ from actuator.service.worker import Worker
 from tests.simulation.api_server import ApiServer, Refusal
 from tests.simulation.cluster import INVENTORY, SYSTEM_NAMESPACE
 from tests.simulation.desired import CLUSTERS
+from tests.simulation.helm import RendererWithoutHelm, render_chart
 from tests.simulation.oracle import Violation, Write
-from tests.simulation.repo import RendererWithoutHelm, commit_id, commit_number
+from tests.simulation.repo import commit_id, commit_number
 
-CRASH_CHANCES = {"apply": 0.08, "delete": 0.4, "inventory": 0.05, "Lease": 0.05}  # before each such write
+CRASH_CHANCES = {
+    "apply": 0.08,
+    "delete": 0.4,
+    "inventory": 0.05,
+    "Lease": 0.05,
+    "render": 0.4,
+}  # before each such write
 POLL_SECONDS = 5  # the longest that `run` leaves a wait or an error alone
+_OWN_WRITES = {"ConfigMap": "inventory", "Secret": "render", "Lease": "Lease", "Namespace": "Lease"}  # by kind
 _LEASE_SECONDS = 3
 _NEVER = 10**6  # seconds until a sweep, which would hide what the incremental path has missed
 _STALE_SECONDS = 3  # the age of the oldest report that may be served
@@ -49,6 +58,8 @@ def simulated(loop):
         clock.using(loop.wall_clock),
         mock.patch("random.uniform", loop.uniform),
         mock.patch("actuator.snapshot.TreeRenderer", RendererWithoutHelm),
+        mock.patch("actuator.source.load.releases.find_helm", return_value="helm"),
+        mock.patch("actuator.source.load.releases.render_chart", partial(render_chart, loop)),
         mock.patch("actuator.service.logs._logger.disabled", True),
         mock.patch.object(Reconciler, "reconcile", observed),
     ):
@@ -136,7 +147,7 @@ class Process:
         """Carry out a write under the oracle's eyes, unless a fault strikes. Return the API server's answer."""
         world, is_own = self._world, SYSTEM_NAMESPACE in (key.namespace, key.name)
         assert not self._dry_run, f"a dry run would {verb} {key}"
-        kind = "inventory" if key == INVENTORY else "Lease" if is_own else verb.replace("patch", "apply")
+        kind = _OWN_WRITES[key.kind] if is_own else verb.replace("patch", "apply")
         if world.strikes("crash", CRASH_CHANCES[kind], self.name, cluster.name, key):
             self._crash(kind)
         if not is_own and cluster.rejected == (verb, key.kind):
@@ -171,7 +182,7 @@ class Process:
             commit = answer["data"]["commit"]
             world.recorded[cluster.name] = commit_number(commit) if commit else None
             world.log(f"  {self.name}: {cluster.name} records commit {world.recorded[cluster.name]}")
-        elif SYSTEM_NAMESPACE not in (key.namespace, key.name):
+        elif key.kind == "Secret" or SYSTEM_NAMESPACE not in (key.namespace, key.name):
             replicas = answer.get("spec", {}).get("replicas")
             world.log(f"  {self.name}: {cluster.name} {verb} {key}" + ("" if replicas is None else f" x{replicas}"))
 

@@ -9,24 +9,11 @@ from itertools import zip_longest
 
 from actuator.model.commit import ABSENT, Edit
 from actuator.model.objects import put
-from actuator.source.builders.helm_preview import Output
 from actuator.source.checkout import Checkout
-from actuator.source.load.releases import TreeRenderer
 from tests.simulation.desired import CLUSTERS, OWNER, PAUSED, manifests
+from tests.simulation.helm import CHART
 from tests.support.files import among, config_map, decision, obj, target
 from tests.support.memory import Files
-
-_CHART = {
-    "charts/objects/Chart.yaml": "{apiVersion: v2, name: objects, version: 1.0.0}",
-    "charts/objects/templates/all.yaml": "{{ range .Values.objects }}\n---\n{{ toYaml . }}\n{{ end }}",
-}
-
-
-class RendererWithoutHelm(TreeRenderer):
-    """Does what helm does with the one chart here, which renders the objects in its values."""
-
-    def _outputs(self, charts):
-        return {request: Output(documents=request.options.values["objects"]) for request in charts}
 
 
 def commit_id(number):
@@ -39,7 +26,7 @@ def commit_number(commit):
 
 def files(desired):
     """Return the text of each file, by path."""
-    found = {"actuator.yaml": json.dumps(_settings(desired)), **_CHART}
+    found = {"actuator.yaml": json.dumps(_settings(desired)), **CHART}
     found["clusters/all.json"] = _text(_sync_target(desired, name) for name in CLUSTERS)
     for app in desired.apps.values():
         found |= _files_of_app(app)
@@ -90,7 +77,8 @@ def _files_of_app(app):
     """Keep its objects apart from its placement, so that an edit to them is planned incrementally."""
     objects, folder = list(manifests(app).values()), f"apps/{app.identity}"
     if app.is_release:
-        spec = {"chart": {"spec": {"chart": "./charts/objects"}}, "values": {"objects": objects}}
+        values = {"objects": objects, "secret": app.has_password and app.secret_key.name}
+        spec = {"chart": {"spec": {"chart": "./charts/objects"}}, "values": values}
         labels = {"app": app.name}
         objects = [obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", app.name, app.namespace, labels, spec=spec)]
     if app.slip == "object label":

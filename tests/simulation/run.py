@@ -24,7 +24,7 @@ FAULTS = (
 COMMANDS = {"sync": (), "run": (CLUSTERS,), "run in shards": (CLUSTERS[:2], CLUSTERS[2:3], CLUSTERS[3:])}
 _PAUSES = (0, 0.01, 0.02, 0.05, 0.1, 0.2)  # seconds after an event; a reconcile that writes takes about 0.05
 _ROUNDS = 60  # of calm, after which a fleet that has not converged is stuck
-_REJECTED = [("apply", kind) for kind in (*WORKLOADS, "ConfigMap", "Job")] + [("delete", "Deployment")]
+_REJECTED = [("apply", kind) for kind in (*WORKLOADS, "ConfigMap", "Secret", "Job")] + [("delete", "Deployment")]
 
 
 def play(seed, only=()):
@@ -170,9 +170,10 @@ class Run:
         keys = [key for key in cluster.objects if key.kind in kinds and SYSTEM_NAMESPACE not in key[2:]]
         return self._random.choice(sorted(keys)) if keys else None
 
-    def _drift(self, cluster):
-        if key := self._one_of(cluster, ["ConfigMap"]):
-            verb, change = self._random.choice((("edits", cluster.edit_data), ("deletes", cluster.remove)))
+    def _drift(self, cluster, kinds=("ConfigMap", "Secret")):
+        if key := self._one_of(cluster, kinds):
+            edits = [("edits", cluster.edit_data)] if key.kind == "ConfigMap" else []  # a chart would adopt a Secret's
+            verb, change = self._random.choice((*edits, ("deletes", cluster.remove)))
             change(key)
             self._world.note("drift", f"someone {verb} {key} on {cluster.name}")
 
@@ -181,8 +182,12 @@ class Run:
             self._world.set_paused(cluster, key, True)
 
     def _reject_writes(self, cluster):
-        cluster.rejected = self._random.choice(_REJECTED)
+        """Refuse writes to a kind that the cluster has. With drift among the faults, that may stop a repair."""
+        kinds = {key.kind for key in cluster.objects if key.namespace != SYSTEM_NAMESPACE}
+        cluster.rejected = self._random.choice([item for item in _REJECTED if item[1] in kinds] or _REJECTED)
         self._world.log(f"{cluster.name} begins to refuse: {' '.join(cluster.rejected)}")
+        if "drift" in self._faults and cluster.rejected[1] in ("ConfigMap", "Secret"):
+            self._drift(cluster, [cluster.rejected[1]])
 
     def _break_watches(self, cluster):
         if self._world.services:

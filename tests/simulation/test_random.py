@@ -25,6 +25,7 @@ EXERCISED = {
     *("loss of pods behind an address", "approved loss of an address", "Job that is not run again"),
     *("approve --wave", "image past an approved wave"),
     *("deletion that takes claims along", "recreation", "divided maxUnavailable"),
+    "password that is written again",
 }
 
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import pytest
@@ -14,10 +15,12 @@ from actuator.cluster.reader import ListingReader
 from actuator.cluster.watching import WatchingReader
 from actuator.model.report import Report
 from actuator.plan.division import counts
+from actuator.reconcile import rounds
+from actuator.reconcile.rendering import Rendering
 from actuator.service.worker import Worker
 from actuator.snapshot import Snapshots
 from actuator.source.tree import Tree
-from actuator.steps import Inputs, evidence, finished, waves
+from actuator.steps import Inputs, evidence, finished, renders, waves
 from actuator.steps.report import make_report
 from actuator.steps.rules import approvals
 from actuator.steps.waves import WaveGate
@@ -32,6 +35,7 @@ DATABASE = App("stateful", "db", "shop", 2, "Duplicate", ("east",))
 TENANT = replace(WEB, namespace="stateless-shop", is_tenant=True)
 EXPOSED = replace(WEB, is_exposed=True)
 WITH_TASK = replace(WEB, task="kept")
+GENERATING = replace(WEB, is_release=True, has_password=True)
 OWNS_CLAIMS = replace(DATABASE, clusters=("east", "west"), deletes_claims=True)
 
 
@@ -103,6 +107,18 @@ def leave_claims_owned(patch):
         pass
 
     patch.setattr(actuator.cluster.write, "keep_claims", keep_claims)
+
+
+def find_nothing(patch):
+    async def look_up(*_):
+        return {}
+
+    patch.setattr(Rendering, "_look_up", look_up)
+    patch.setattr("actuator.reconcile.rendering._as_last_rendered", lambda *_: {})
+
+
+def apply_the_preview(patch):
+    patch.setattr(renders, "_filled", lambda manifest, *_: manifest)
 
 
 # Stories
@@ -188,8 +204,8 @@ def update_behind_a_silent_canary(world):
     world.round()
 
 
-def finish_a_move(world):
-    commits(WEB, replace(WEB, clusters=("west",)))(world)
+def finish_a_move(world, app=WEB):
+    commits(app, replace(app, clusters=("west",)))(world)
     if differences := world.oracle.differences():
         raise Violation("converges", "; ".join(differences))
 
@@ -331,6 +347,19 @@ CASES = {
         ("sync", "frozen tenant"),
     ),
     "no tenant is impersonated": Case(impersonate_nobody, "writes as the tenant", commits(TENANT), ("sync", "tenant")),
+    "a lookup finds nothing": Case(
+        find_nothing,
+        "keeps its password",
+        commits(GENERATING, replace(GENERATING, tag="v1")),
+        ("sync", "password", "good image"),
+    ),
+    "a preview is applied": Case(apply_the_preview, "writes no placeholder", commits(GENERATING), ("sync", "password")),
+    "no render is deleted": Case(
+        answering(rounds, "unused_renders", []),
+        "converges",
+        partial(finish_a_move, app=GENERATING),
+        ("sync", "password"),
+    ),
     "a watch tells of no change": Case(
         answering(WatchingReader, "take_changes", frozenset()), "decides as if afresh", edit_by_hand, ("run", "drift")
     ),

@@ -3,13 +3,15 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from actuator.snapshot import Snapshots
 from tests.simulation.desired import HOOKS, App, Desired
-from tests.simulation.repo import MemoryCheckout, RendererWithoutHelm, commit_id
+from tests.simulation.helm import RendererWithoutHelm
+from tests.simulation.repo import MemoryCheckout, commit_id
 
 
 @pytest.mark.slow
@@ -25,8 +27,10 @@ def test_a_seed_plays_the_same_run_however_python_orders_its_sets():
     assert first == trace("2")
 
 
-def test_real_helm_renders_the_same_objects(helm, monkeypatch):
+@pytest.mark.parametrize("has_password", [False, True])
+def test_real_helm_renders_the_same_objects(helm, monkeypatch, has_password):
     app = App("operator", "queues", "shop", 2, "Duplicate", ("east",), is_release=True, hooks=tuple(HOOKS))
+    app = replace(app, has_password=has_password)
 
     def rendered():
         plan = Snapshots(MemoryCheckout([Desired({app.identity: app})])).plan(commit_id(0))

@@ -15,7 +15,7 @@ from tests.simulation.cluster import (
     image_of,
 )
 from tests.simulation.desired import manifests
-from tests.simulation.oracle import bounds, losses, moves, order
+from tests.simulation.oracle import bounds, losses, moves, order, passwords
 from tests.simulation.oracle.facts import Facts, Violation, Write
 
 __all__ = ["Oracle", "Violation", "Write"]
@@ -45,6 +45,8 @@ _PROMISES = (
     order.leaves_after_its_pre_delete_hook,
     order.runs_a_post_delete_hook_last,
     order.leaves_after_its_dependents,
+    passwords.writes_no_placeholder,
+    passwords.keeps_its_password,
 )
 
 
@@ -130,8 +132,10 @@ class Oracle(Facts):
             found += [f"{cluster.name} lacks {key}" for key in sorted(wanted.keys() - present) if key.kind != "Job"]
             found += [f"{cluster.name} still has {key}" for key in sorted(present - wanted.keys())]
             for key in sorted(present & wanted.keys()):
-                if cluster.objects[key].get("data") != wanted[key].get("data"):
+                is_generated = passwords.password_in(key, wanted[key])
+                if not is_generated and cluster.objects[key].get("data") != wanted[key].get("data"):
                     found.append(f"{cluster.name} has other data in {key}")
+            found += passwords.differences(cluster, apps)
             for app in apps:
                 if app.key in present and not self._runs_as_asked(cluster, app):
                     found.append(f"{cluster.name} does not run {app.key} as asked")

@@ -65,6 +65,8 @@ class Facts:
         self.finishes = defaultdict(dict)  # by a Job's key and UID
         self.recorded_jobs = set()  # the UIDs of the Jobs that were there as an inventory was written
         self.stale_reports = []  # when each was served, and when it had been made
+        self.passwords = defaultdict(dict)  # by cluster, and a release's namespace and name: the last that was written
+        self.may_change_password = set()  # cluster, release: a commit has taken it away since
         self.recreated = {}  # by cluster and key: the place in `has_data` that the next StatefulSet inherits
 
     def watch(self):
