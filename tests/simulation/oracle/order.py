@@ -187,7 +187,8 @@ def _version_on(name, desired, identity):
     app = desired.apps.get(identity)
     if app is None or name not in (desired.shares(identity) or [name]):
         return None
-    return manifests(replace(app, replicas=1)), app.is_release, app.is_frozen
+    # Any value may go into a field that is known only at apply, so each change of such a release is an upgrade.
+    return manifests(app if app.has_password else replace(app, replicas=1)), app.is_release, app.is_frozen
 
 
 def runs_a_delete_hook_only_on_leaving(facts, write):
