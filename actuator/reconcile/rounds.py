@@ -87,6 +87,8 @@ class Rounds:
         reader = self._connection.reader
         decided = await asyncio.to_thread(steps, self._inputs(goal, seen))
         if due := renders_due(decided, self._inputs(goal, seen)):
+            if fresh := await self._reading.afresh_if_overtaken(goal, seen):  # the release may have left since
+                return await self._decide(goal, fresh)
             renders = await self._reading.rendering(goal).make(due, seen.renders)
             return await self._decide(goal, replace(seen, renders=renders))
         if namespaces := {step.id.namespace for step in decided if step.awaits_pods} - seen.live.pods.keys():
@@ -167,8 +169,10 @@ class Rounds:
         if not seen.renders.kept:
             return seen
         unused = unused_renders(self._inputs(goal, replace(seen, inventory=inventory)))
-        # After a crash, a hook that is still recorded as due would need its values.
-        unused = [app for app in unused if not any(entry.hook_phases for entry in seen.inventory.members.get(app, ()))]
+        # After a crash, a delete hook that is still recorded as due would need its values.
+        recorded = (entry for app in unused for entry in seen.inventory.members.get(app, ()))
+        leaving = {entry.app for entry in recorded if entry.obsolete and entry.hook_phases}
+        unused = [app for app in unused if app not in leaving]
         return replace(seen, renders=await self._reading.rendering(goal).forget(unused, seen.renders))
 
     async def _record(self, seen: Seen, inventory: Inventory, notes: Notes) -> Seen:

@@ -6,10 +6,12 @@ from itertools import count
 
 import pytest
 
+from actuator.reconcile.rounds import Rounds
 from tests.simulation.cluster import SYSTEM_NAMESPACE
 from tests.simulation.desired import CLUSTERS, App
 from tests.simulation.oracle.passwords import password_in
 from tests.simulation.processes import Sync
+from tests.simulation.repo import commit_id
 from tests.simulation.world import World
 
 WEB = App("stateless", "web", "shop", 2, "Duplicate", ("east",), is_release=True, has_password=True)
@@ -89,3 +91,33 @@ def test_no_crash_leaves_a_render_behind(commit, monkeypatch):
 
 def crashing_at(number, writes):
     return lambda fault, *_: fault == "crash" and next(writes) == number
+
+
+def test_the_render_goes_when_a_release_with_a_post_hook_needs_none_any_more(world):
+    app = replace(WEB, hooks=("post",))
+    world.play(app, rounds=4)
+
+    world.play(replace(app, has_password=False), rounds=5)
+
+    assert world.oracle.differences() == []
+
+
+def test_a_writer_that_was_overtaken_stores_no_render(monkeypatch):
+    async def slowly(rounds, goal, seen):
+        await asyncio.sleep(5 if goal.snapshot.commit == commit_id(1) else 0)
+        return await run(rounds, goal, seen)
+
+    run = Rounds.run
+    with World() as world:
+        world.play(WEB, rounds=3)
+        monkeypatch.setattr(Rounds, "run", slowly)
+        east = world.clusters["east"]
+        east.remove(next(key for key in east.objects if key[1:3] == ("Secret", SYSTEM_NAMESPACE)))
+        world.play(replace(WEB, tag="v1"), rounds=0)
+        slow = Sync(world, ["east"], 1)
+        world.pass_time(1)
+        world.play(rounds=3)
+
+        world.loop.run_until_complete(slow.task)
+
+        assert world.oracle.differences() == []
