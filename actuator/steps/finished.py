@@ -203,16 +203,21 @@ class _Placed(NamedTuple):
 
 def _clusters_left(origin: ObjectId, inputs: Inputs) -> tuple[str, ...]:
     """Return the clusters that have lost a Job since this one last did not have it."""
-    tenant = inputs.plan.repo.settings.tenancy.of_namespace(origin.namespace)
+    tenant, planned = inputs.plan.repo.settings.tenancy.of_namespace(origin.namespace), _to_run_on(origin, inputs)
+    left: set[str] = set()
     # A Job that fails over to a blocked cluster is not there yet in the commit that the cluster enforces.
     for commit in (inputs.commit, *inputs.history.commits_before(inputs.commit, _MOST_COMMITS)):
         if (placed := _placed_at(inputs.history, commit)) is None or tenant in placed.frozen_tenants:
             continue
         if (clusters := placed.clusters.get(origin)) is None:
-            return (_ANYWHERE,) if commit == inputs.commit else ()
-        if clusters and inputs.cluster not in clusters:
-            return tuple(sorted(clusters - _to_run_on(origin, inputs)))
-    return (_ANYWHERE,)
+            return (_ANYWHERE,) if commit == inputs.commit else tuple(sorted(left))
+        if left and inputs.cluster in clusters:
+            break
+        if left:  # the Job may have been moved on before it arrived, so its earlier clusters count too
+            left |= (clusters & inputs.plan.clusters.keys()) - planned
+        elif clusters and inputs.cluster not in clusters and not (left := set(clusters - planned)):
+            return ()
+    return tuple(sorted(left)) or (_ANYWHERE,)
 
 
 @lru_cache(maxsize=2 * _MOST_COMMITS)  # every Job and every cluster asks about the same commits

@@ -225,3 +225,15 @@ def test_a_slip_holds_what_a_release_rendered_once_git_has_it_as_plain_manifests
     world.play(replace(app, slip="object label"), rounds=2)
 
     assert app.key in world.clusters["east"].objects
+
+
+def test_a_job_that_is_moved_on_again_still_waits_for_the_cluster_that_finished_it(world):
+    app = App("stateless", "web", "shop", 2, "Duplicate", ("south",), task="kept")
+    start(world, app)
+    world.pass_time(2)
+    world.set_dead(world.clusters["south"], True)
+    world.play(replace(app, clusters=("north",)), rounds=0)
+
+    world.play(replace(app, clusters=("east",)), rounds=3)
+
+    assert (app.key in world.clusters["east"].objects, app.task_key in world.clusters["east"].objects) == (True, False)

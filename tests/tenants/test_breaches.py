@@ -64,6 +64,7 @@ def kustomization(**fields):
 OTHERS = {
     "pay/more.yaml": [
         obj("v1", "Secret", "values", "pay", stringData={"values.yaml": "password: x"}),
+        obj("v1", "ConfigMap", "values", "pay", data={"values.yaml": "tag: x"}),
         obj("source.toolkit.fluxcd.io/v1", "GitRepository", "code", "pay", spec={"url": "https://git.invalid/x"}),
         customizer("pay"),
         release("db", "pay", folder="./charts/shared") | {"metadata": {"name": "db", "namespace": "pay"}},
@@ -168,7 +169,7 @@ BREACHES = {
         "metadata.name",
     ),
     "valuesFrom": (
-        {X: release(folder="./charts/shared", valuesFrom=[{"kind": "Secret", "name": "values"}])},
+        {X: release(folder="./charts/shared", valuesFrom=[{"kind": "ConfigMap", "name": "values"}])},
         X,
         "spec.valuesFrom[0]",
     ),
