@@ -13,6 +13,7 @@ from actuator.model.at_apply import KeptRender, ReleaseAtApply
 from actuator.model.entry import Entry
 from actuator.model.errors import FieldPath
 from actuator.model.helm import release_of
+from actuator.model.hooks import HELM_HOOK
 from actuator.model.inventory import AppState
 from actuator.model.objects import Body, Manifest, ObjectId, Unknown, dig, put
 from actuator.model.plan import Copy
@@ -50,6 +51,12 @@ def current_render(app: str, inputs: Inputs) -> KeptRender | None:
     if kept is None or kept.version != release.version or app in inputs.renders.outdated:
         return None
     return kept if kept.is_install or _is_installed(app, inputs) else None  # which is left over from a removal
+
+
+def has_unknown_events(hook: Manifest, inputs: Inputs) -> bool:
+    """Return whether a hook is still a preview, and its release's render here may give it other events."""
+    may_differ = hook.at_apply and any(path[-1] == HELM_HOOK for path, _ in hook.at_apply.fields)
+    return bool(may_differ) and hook.app in releases_here(inputs) and current_render(hook.app, inputs) is None
 
 
 def _is_installed(app: str, inputs: Inputs) -> bool:

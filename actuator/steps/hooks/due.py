@@ -17,6 +17,7 @@ from actuator.steps.hooks.revisions import Revisions, is_comparable
 from actuator.steps.hooks.runs import cleanup_step, has_succeeded, hook_step, run_of
 from actuator.steps.inputs import Inputs
 from actuator.steps.recovery import last_manifest
+from actuator.steps.renders import has_unknown_events
 
 
 def draft_hooks(
@@ -97,6 +98,8 @@ class _Runs:
         run, due_at = run_of(self._inputs.live.objects.get(hook.id)), self._inputs.commit
         if run.startswith(revision) and not (old and old.hook and old.hook.revision):  # the inventory was lost
             due_at = run.rpartition("/")[2]
+        if has_unknown_events(hook, self._inputs):  # so that they are judged again once its release is rendered
+            revision = old.hook.revision if old and old.hook and not old.obsolete else ""
         phases = tuple(phase.value for phase in Phase if phase in owed)
         return entry.with_hook(revision=revision, phases=phases).with_applied(changed_at_commit=due_at)
 
