@@ -15,11 +15,21 @@ from actuator.model import catalog, sops, well_known
 from actuator.model.errors import dotted
 from actuator.model.live import Live
 from actuator.model.losses import STATEFUL_SET
-from actuator.model.objects import CRD, RBAC_GROUP, SECRET, Body, ObjectId, dig, dig_map, put, without
+from actuator.model.objects import (
+    CRD,
+    RBAC_GROUP,
+    SECRET,
+    Body,
+    ObjectId,
+    dig,
+    dig_map,
+    put,
+    without,
+    without_string_data,
+)
 from actuator.model.progress import Progress
 from actuator.model.step import Action, Step
 from actuator.model.workloads import REPLICAS
-from actuator.steps.bodies import without_string_data
 from actuator.steps.ignored import ignored_patterns, with_live_values
 from actuator.steps.ownership import TOOL_MARKS, manager, taken_over
 from actuator.steps.record import Write, may_recreate

@@ -1,5 +1,6 @@
 """Kubernetes objects as plain data."""
 
+import base64
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
@@ -200,6 +201,20 @@ def without(value: Body, *path: str) -> Body:
         return value
     result: Body = put(value, path[:-1], {key: item for key, item in parent.items() if key != path[-1]})
     return result
+
+
+def in_base64(text: str) -> str:
+    """Return a text as a Secret's data holds it."""
+    return base64.b64encode(text.encode()).decode()
+
+
+def without_string_data(secret: Body) -> Body:
+    """Return a Secret with its stringData moved into data.
+
+    The server moves stringData to data, where a key that we no longer send would stay for ever.
+    """
+    encoded = {key: in_base64(str(text)) for key, text in dig_map(secret, "stringData").items()}
+    return {**without(secret, "stringData"), "data": dig_map(secret, "data") | encoded}
 
 
 def walk(value: Any) -> list[Body]:

@@ -1,12 +1,11 @@
 """What pods read from ConfigMaps and Secrets, and which workloads replace their pods when the template changes."""
 
-import base64
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from actuator.model import catalog, sops, well_known
 from actuator.model.ignore import IgnoreRule, Pattern, parse_pattern, split_paths
-from actuator.model.objects import SECRET, Body, Manifest, ObjectId, dig, dig_map, dig_maps
+from actuator.model.objects import SECRET, Body, Manifest, ObjectId, dig, dig_map, dig_maps, in_base64
 from actuator.model.workloads import only_describes
 
 CONFIGURATION_KINDS = (("", "ConfigMap"), SECRET)
@@ -94,9 +93,7 @@ def values_by_key(holder: Manifest, rules: Sequence[IgnoreRule]) -> dict[str, st
     if ... in ignored or holder.annotations.get(well_known.CREATE_ONLY) == "false":
         return {}
     return {
-        key: base64.b64encode(str(value).encode()).decode()
-        if field == "stringData" and not sops.is_ciphertext(value)
-        else str(value)
+        key: in_base64(str(value)) if field == "stringData" and not sops.is_ciphertext(value) else str(value)
         for field in _VALUE_FIELDS
         for key, value in dig_map(holder.body, field).items()
         if key not in ignored

@@ -1,7 +1,6 @@
 """Renders, for one cluster, the releases that are rendered at apply. `steps/renders.py` says which, and when."""
 
 import asyncio
-import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -14,7 +13,7 @@ from actuator.model import sops
 from actuator.model.at_apply import FilledIn, KeptRender, Lookup, ReleaseAtApply, Renders
 from actuator.model.errors import Failure, InvalidRepo
 from actuator.model.inventory import Inventory
-from actuator.model.objects import Body, ObjectId, dig_map, digest, without
+from actuator.model.objects import Body, ObjectId, digest, without_string_data
 from actuator.model.step import Blocker, Reason
 from actuator.reconcile.state import Fleet, Goal
 from actuator.steps.live_values import keeping_live_values
@@ -191,9 +190,7 @@ def _as_last_rendered(lookup: Lookup, release: ReleaseAtApply, old: KeptRender |
     manifest = release.preview.get(key)
     if not manifest or manifest.hook or (manifest.at_apply and manifest.at_apply.only_on):
         return {}  # no repair brings it back, and a chart may render it only where it finds none
-    body = old.objects[key].rendered
-    plain = {name: base64.b64encode(str(text).encode()).decode() for name, text in dig_map(body, "stringData").items()}
-    return {**without(body, "stringData"), "data": {**dig_map(body, "data"), **plain}}
+    return without_string_data(old.objects[key].rendered)
 
 
 def _hash(secrets: Mapping[ObjectId, Body]) -> str:

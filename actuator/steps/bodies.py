@@ -1,11 +1,10 @@
 """The body that is sent for a manifest: with our label, and without a count that would undo an autoscaler's."""
 
-import base64
 from datetime import datetime
 
 from actuator.model import sops, well_known
 from actuator.model.entry import Entry
-from actuator.model.objects import SECRET, Body, Manifest, dig, dig_map, put, without
+from actuator.model.objects import SECRET, Body, Manifest, dig, dig_map, put, without, without_string_data
 from actuator.model.step import Action, Reason, Step
 from actuator.model.workloads import REPLICAS, Autoscaler, replicas_field
 from actuator.steps.ignored import with_rules
@@ -60,17 +59,6 @@ def _keeping_later_restart(body: Body, live: Body | None) -> Body:
         return body
     kept: Body = put(body, _RESTARTED_AT, in_cluster) if is_later else body
     return kept
-
-
-def without_string_data(secret: Body) -> Body:
-    """Return a Secret with its stringData moved into data.
-
-    The server moves stringData to data, where a key that we no longer send would stay for ever.
-    """
-    encoded = {
-        key: base64.b64encode(str(text).encode()).decode() for key, text in dig_map(secret, "stringData").items()
-    }
-    return {**without(secret, "stringData"), "data": dig_map(secret, "data") | encoded}
 
 
 def has_other_replicas(manifest: Manifest, live: Body, inputs: Inputs) -> bool:

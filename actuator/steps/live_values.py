@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from actuator.model.errors import FieldPath
-from actuator.model.objects import SECRET, Body, Manifest, ObjectId, Unknown, dig, put
+from actuator.model.objects import SECRET, Body, Manifest, ObjectId, Unknown, dig, in_base64, put
 from actuator.steps.ignored import with_live_values
 
 _SHORTEST_PART = 8  # a shorter value could be a part of any text by chance
@@ -49,7 +49,7 @@ def _live_value(key: ObjectId, rendered: Body, live: Body, path: FieldPath) -> o
 
 def _spellings(new: str, old: str) -> dict[str, str]:
     """Return the old value by the new one: as they are, in base64, and decoded from it."""
-    found = {new: old, _encoded(new): _encoded(old)}
+    found = {new: old, in_base64(new): in_base64(old)}
     plain_new, plain_old = _decoded(new), _decoded(old)
     return found | ({plain_new: plain_old} if plain_new and plain_old else {})
 
@@ -59,14 +59,10 @@ def _exchanged(text: str, exchanged: Mapping[str, str], is_encoded: bool) -> str
         return exchanged[text]
     if is_encoded:
         plain = _decoded(text)
-        return _encoded(_exchanged(plain, exchanged, False)) if plain else text
+        return in_base64(_exchanged(plain, exchanged, False)) if plain else text
     for new, old in exchanged.items():
         text = text.replace(new, old) if len(new) >= _SHORTEST_PART else text
     return text
-
-
-def _encoded(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()
 
 
 def _decoded(text: str) -> str:

@@ -5,7 +5,6 @@ URL or a file, so such a schema is left out. `helm_templates.py` tells the chart
 decides which runs a plan needs.
 """
 
-import base64
 import json
 import re
 import shutil
@@ -18,7 +17,7 @@ from actuator.model.at_apply import Lookup
 from actuator.model.errors import Failure, InvalidRepo, InvalidValue
 from actuator.model.helm import HelmOptions, RenderRequest
 from actuator.model.hooks import HELM_HOOK
-from actuator.model.objects import Body, dig_map, digest, walk
+from actuator.model.objects import Body, dig_map, digest, in_base64, walk
 from actuator.source import limits
 from actuator.source.builders.helm_chart import Files
 from actuator.source.builders.helm_preview import Output, preview
@@ -161,7 +160,7 @@ def _without_secrets(said: str, secrets: Iterable[str]) -> str:
     shown = ", ".join(places[:3])
     for text in sorted(secrets, key=len, reverse=True):
         if len(text) > 3:
-            shown = shown.replace(text, "***").replace(base64.b64encode(text.encode()).decode(), "***")
+            shown = shown.replace(text, "***").replace(in_base64(text), "***")
     return f"{shown}, {REST_NOT_SHOWN}" if shown else REST_NOT_SHOWN
 
 

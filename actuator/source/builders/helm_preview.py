@@ -4,7 +4,6 @@ A chart is rendered as an install, and then as an upgrade of that install. Most 
 done. Any other is rendered again, with one thing changed each time, and the fields that differ are known only at apply.
 """
 
-import base64
 import string
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import suppress
@@ -13,7 +12,17 @@ from typing import Any
 from actuator.model.at_apply import PLACEHOLDER, Found, Lookup
 from actuator.model.errors import FieldPath, InvalidValue
 from actuator.model.helm import RenderRequest
-from actuator.model.objects import Body, Unknown, differing_paths, dig, dig_map, digest, leaves, put
+from actuator.model.objects import (
+    Body,
+    Unknown,
+    differing_paths,
+    dig,
+    digest,
+    in_base64,
+    leaves,
+    put,
+    without_string_data,
+)
 from actuator.model.spec import Spec
 from actuator.source.builders.helm_names import RandomName, random_names, with_fixed_names
 from actuator.source.builders.helm_templates import Situation
@@ -116,7 +125,7 @@ class _Preview:
     def _showing_secrets(self, document: Any) -> Iterator[FieldPath]:
         """Yield the fields that plainly hold a Secret's value, for where a chart refuses the altered ones."""
         texts = [text for text in self._request.secrets if len(text) >= _SHORTEST_SECRET]
-        texts += [_encoded(text) for text in texts]
+        texts += [in_base64(text) for text in texts]
         for path, value in leaves(document) if texts else ():
             is_identity = path[:1] in (("apiVersion",), ("kind",)) or path in _IDENTITY
             if not is_identity and any(text in str(value) for text in texts):
@@ -139,9 +148,8 @@ class _Preview:
         found = {}
         for body in (item for item in documents if dig(item, "kind") in ("Secret", "ConfigMap")):
             namespace = dig(body, "metadata", "namespace") or self._request.options.namespace
-            plain = {key: _encoded(str(text)) for key, text in dig_map(body, "stringData").items()}
             lookup = Lookup("v1", body["kind"], str(namespace), str(dig(body, "metadata", "name")))
-            found[lookup] = {**body, "data": dig_map(body, "data") | plain}
+            found[lookup] = {**body, "data": without_string_data(body)["data"]}
         return found
 
     def _try(self, situation: Situation, values: Body | None = None) -> list[Any] | None:
@@ -216,10 +224,6 @@ def _altered(found: Found, first: Found) -> Mapping[Lookup, Body]:
             if value == dig(first.get(lookup), "data", name):
                 text = digest(value)
                 result[lookup] = put(
-                    result[lookup], ("data", name), _encoded(text) if lookup.kind == "Secret" else text
+                    result[lookup], ("data", name), in_base64(text) if lookup.kind == "Secret" else text
                 )
     return result
-
-
-def _encoded(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()

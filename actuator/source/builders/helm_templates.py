@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from actuator.model.at_apply import PLACEHOLDER, Found, Lookup
+from actuator.model.objects import in_base64
 from actuator.source.builders.helm_chart import Files
 
 TEMPLATE = re.compile(r"(charts/[^/]+/)*templates/.+")
@@ -109,7 +110,7 @@ def _edited(action: bytes, calls: _Calls) -> bytes:
 
 def _named_templates(api_versions: Sequence[str], situation: Situation) -> str:
     answers = "".join(
-        f'{{{{ else if eq $key "{_encoded(chr(10).join(lookup))}" }}}}{{{{ b64dec "{_encoded(json.dumps(body))}" }}}}'
+        f'{{{{ else if eq $key "{in_base64(chr(10).join(lookup))}" }}}}{{{{ b64dec "{in_base64(json.dumps(body))}" }}}}'
         for lookup, body in situation.found.items()
     )
     otherwise = '{{ fail (print "actuator-lookup<" $key ">") }}' if situation.asks else "{}"
@@ -117,11 +118,7 @@ def _named_templates(api_versions: Sequence[str], situation: Situation) -> str:
     replacement = json.dumps("${1}(list${2} | include `actuator.lookup` | fromJson)")
     bodies = {
         "lookup": lookup,
-        "apis": f'{{{{ b64dec "{_encoded(json.dumps(dict.fromkeys(api_versions, 1)))}" }}}}',
+        "apis": f'{{{{ b64dec "{in_base64(json.dumps(dict.fromkeys(api_versions, 1)))}" }}}}',
         "tpl": f"{{{{ tpl (regexReplaceAll {json.dumps(_LOOKUP_IN_TEXT)} (first .) {replacement}) (last .) }}}}",
     }
     return "".join(f'{{{{ define "actuator.{name}" }}}}{body}{{{{ end }}}}' for name, body in bodies.items())
-
-
-def _encoded(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()

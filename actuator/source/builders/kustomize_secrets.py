@@ -5,12 +5,11 @@ generated name changes with a value, and stays through `sops updatekeys`. Afterw
 gets the file in its own sops block, for the reconciler to decrypt.
 """
 
-import base64
 import json
 
 from actuator.model import sops
 from actuator.model.errors import InvalidRepo
-from actuator.model.objects import Body, dig, dig_map, digest, put
+from actuator.model.objects import Body, dig, dig_map, digest, in_base64, put
 from actuator.model.sops import EncryptedFile
 from actuator.source.builders.sops_files import first_ciphertext, read_encrypted_file
 from actuator.source.yaml.parse import Document, parse
@@ -37,8 +36,8 @@ class EncryptedInputs:
             for name, value in (item for found, _ in parse(encrypted.text, file) for item in found.items()):
                 text += f"{name}={sops.as_in_dotenv(value)}\n"
                 if sops.is_ciphertext(value):
-                    self._stand_ins[_encoded(value)] = file, name, value
-        self._stand_ins[_encoded(text)] = file, "", ciphertext
+                    self._stand_ins[in_base64(value)] = file, name, value
+        self._stand_ins[in_base64(text)] = file, "", ciphertext
         return text.encode()
 
     def restored(self, document: Document) -> Document:
@@ -65,7 +64,3 @@ class EncryptedInputs:
                 keys.setdefault(file, {})[key] = variable
                 secret = put(secret, ("data", key), ciphertext)
         return sops.with_files(secret, [self._files[file]._replace(keys=keys[file]) for file in keys])
-
-
-def _encoded(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()
